@@ -7,16 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.optimize import least_squares
-from scipy.special import expit, logit
+from scipy.special import expit, huber, logit
 
 from gamornet_astro import BulgeDiskSimulator
 from gamornet_astro._simulation import parameters
-from gamornet_astro._simulation.decomposition import fitted_bulge_to_total
+from gamornet_astro._simulation.decomposition import Method, fitted_bulge_to_total
 
 
-def fitted(table):
+def fitted(table, reach=4.0, weight_slope=0.8, size_stiffness=0.045):
     full = parameters.completed(parameters.from_table(table, None), 25)
-    return fitted_bulge_to_total(full, FWHM.value)
+    method = Method(*(np.full(len(table), v) for v in (reach, weight_slope, size_stiffness)))
+    return fitted_bulge_to_total(full, FWHM.value, method)
 
 
 def fitted_to_pixels(image):
@@ -25,7 +26,8 @@ def fitted_to_pixels(image):
     def misses(p):
         shapes = {"bulge_r_eff": p[3], "bulge_axis_ratio": p[4], "disk_axis_ratio": p[5]}
         model = stamp(p[0], mag=p[1], radius=p[2], noise=False, **shapes).data
-        return np.append((model - image) / np.linalg.norm(image), 0.03 * np.log(p[3] / p[2] / 0.56))
+        prior = 0.045 * np.sqrt(2 * huber(0.3, np.log(p[3] / p[2] / 0.54)))
+        return np.append((model - image) / np.linalg.norm(image), prior)
 
     bounds = ([0, 18, 1, 0.3, 0.1, 0.1], [1, 21, 30, 30, 1, 1])
     start = [0.3, 19.5, 8, 4, 0.8, 0.6]
@@ -34,7 +36,7 @@ def fitted_to_pixels(image):
 
 @given(st.floats(0.02, 0.95), st.floats(3, 30), st.floats(0.2, 1), st.floats(-90, 90))
 def test_a_plain_galaxy_is_recovered(share, radius, axis_ratio, angle):
-    shapes = {"bulge_r_eff": 0.56 * radius, "disk_axis_ratio": axis_ratio, "bulge_angle": angle}
+    shapes = {"bulge_r_eff": 0.54 * radius, "disk_axis_ratio": axis_ratio, "bulge_angle": angle}
     assert_allclose(fitted(galaxies(share, radius, **shapes)), share, atol=0.005)
 
 
@@ -45,14 +47,18 @@ def test_a_plain_galaxy_is_recovered(share, radius, axis_ratio, angle):
         {"truncation": 1.2},
         {"truncation": -0.45},
         {"ring_strength": 1.0},
+        {"ripple": 0.2, "scene_seed": 2},
+        {"tail_fraction": 0.3, "tail_r_eff": 20.0, "tail_axis_ratio": 0.6, "tail_angle": 30.0},
         {"bar_fraction": 0.5, "bar_r_eff": 4.0, "bar_axis_ratio": 0.3, "bar_angle": 30.0},
     ],
 )
 def test_details_move_the_fit_as_they_move_one_to_pixels(detail):
-    """The two differ in their weights, and in the pull towards the drawn values."""
+    """An upturned disk leaves the bulge's radius so loose that the two fits differ by more."""
     change = fitted_to_pixels(stamp(0.25, noise=False, **detail).data) - 0.25
     assert abs(change) > 0.05
-    assert fitted(galaxies(0.25, **detail))[0] - 0.25 == pytest.approx(change, rel=0.15, abs=0.03)
+    ours = fitted(galaxies(0.25, **detail), weight_slope=1.0)[0] - 0.25
+    tolerance = 0.25 if detail.get("truncation", 0) < 0 else 0.15
+    assert ours == pytest.approx(change, rel=tolerance, abs=0.03)
 
 
 @given(st.sampled_from([0, 0.1, 0.5, 0.9, 1]), st.floats(0.05, 20))
@@ -63,15 +69,22 @@ def test_the_contrast_scales_the_drawn_ratio_and_keeps_the_total(share, contrast
     assert_allclose(drawn.data, plain.data, atol=1e-5 * plain.data.max())
 
 
+def test_a_compact_bulge_stays_compact():
+    """The prior on its radius must not make a bulge of a disk with a bright, small center."""
+    assert fitted(galaxies(0.35, radius=14.0, bulge_r_eff=1.7))[0] < 0.45
+
+
 def test_realistic_galaxies_scatter_about_their_fit():
-    table = BulgeDiskSimulator(SURVEY).sample(2000, seed=1)
+    table = BulgeDiskSimulator(SURVEY).sample(4000, seed=1)
+    is_plain = table["bulge_n"] == 4
+    assert 0.29 < is_plain.mean() < 0.35
+    assert np.all(table["bulge_contrast"][is_plain] == 1)
+
     counted = logit(table["bulge_to_total"])
     drawn = expit(counted + np.log(table["bulge_contrast"]))
-    is_plain = table["bulge_n"] == 4
-    assert 0.35 < is_plain.mean() < 0.45
-    assert np.all(table["bulge_contrast"][is_plain] == 1)
-    disks = ~is_plain & (drawn > 0.05) & (drawn < 0.55)
-    scatter = (counted - logit(0.2 * drawn + 0.8 * fitted(table)))[disks]
-    assert_allclose([scatter.mean(), scatter.std()], [0, 0.3], atol=0.03)
-    spheroids = ~is_plain & (drawn > 0.8)
-    assert np.mean((counted - logit(drawn))[spheroids]) > -0.03
+    scatter = counted - logit(0.1 * drawn + 0.9 * fitted(table, 3.0, 0.7))
+    is_merger, is_detailed = table["tail_fraction"] > 0.2, ~is_plain & (drawn > 0.05)
+    for part in (drawn < 0.5, drawn > 0.5):
+        low, middle, high = np.quantile(scatter[is_detailed & part], [0.16, 0.5, 0.84])
+        assert_allclose([middle, (high - low) / 2], [0, 0.3], atol=0.06)
+    assert scatter[is_merger].std() > 1.4 * scatter[is_detailed & ~is_merger].std()

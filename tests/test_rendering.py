@@ -7,6 +7,8 @@ import pytest
 from astropy.modeling.models import Sersic2D
 from astropy.nddata import block_reduce
 from helpers import SURVEY, galaxies, stamp, star
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from photutils.psf import CircularGaussianPRF, CircularGaussianPSF, ImagePSF, MoffatPSF
 
@@ -67,12 +69,23 @@ def test_half_the_light_is_within_the_half_light_radius():
         {"clump_fraction": 0.2},
         {"truncation": 1},
         {"ring_strength": 1},
+        {"ring_strength": 5, "ring_radius": 3},
+        {"ripple": 0.2},
+        {"tail_fraction": 0.3, "tail_r_eff": 15},
     ],
 )
 def test_structure_moves_light_but_keeps_the_flux(structure):
     plain, structured = (stamp(0, mag=25, size=151, noise=False, **s).data for s in ({}, structure))
     assert structured.sum() == pytest.approx(1, rel=0.005)
     assert np.abs(structured - plain).sum() > 0.03
+
+
+@given(st.integers(0, 2**52), st.floats(0, 1))
+def test_tails_take_their_share_from_both_parts(seed, share):
+    options = {"mag": 25, "size": 121, "noise": False, "scene_seed": seed, "tail_r_eff": 12}
+    none, some, only = (stamp(0.4, tail_fraction=s, **options).data for s in (0, share, 1))
+    assert_allclose(some, none + share * (only - none), atol=1e-5 * none.max())
+    assert only.sum() == pytest.approx(1, rel=0.005)
 
 
 def test_the_pixel_response_is_applied_once():

@@ -183,6 +183,13 @@ class TestInject:
         )
         assert 20 + 2.5 * np.log10(image.data.sum()) == pytest.approx(zero_point, abs=0.01)
 
+    @pytest.mark.parametrize("part", ["bar", "envelope", "tail"])
+    def test_a_part_that_reaches_beyond_the_disk_keeps_its_light(self, part):
+        columns = {f"{part}_fraction": 0.9, f"{part}_r_eff": 15, "bulge_n": 1}
+        table = galaxies(0.8, radius=2, mag=22.5, **columns)
+        image = SIMULATOR.inject(self.blank("nanomaggy"), PixCoord(120, 100), table, psf=3 * u.pix)
+        assert image.data.sum() == pytest.approx(1, rel=0.005)
+
     def test_refuses_an_unknown_zero_point(self):
         with pytest.raises(ValueError, match="zero_point="):
             SIMULATOR.inject(self.blank("adu"), PixCoord(100, 100), galaxies(0.3))

@@ -2,8 +2,10 @@
 
 The fit is by least squares on the galaxy's Fourier transform, which for elliptical parts is a
 table lookup. So it needs no image, and takes a small share of the time to draw one. It sees
-indices, breaks, rings, bars, envelopes and nuclei, but not arms, dust, clumps or ripples.
+all but arms, dust, clumps and the curve of tidal tails.
 """
+
+from typing import Any, NamedTuple
 
 import numpy as np
 from astropy.stats import gaussian_fwhm_to_sigma
@@ -13,6 +15,7 @@ from .._types import Array
 from . import profiles
 from .parameters import Parameters
 from .scenes import BULGE_PARTS, bulge_shares
+from .structure import TAIL_INDEX
 
 _AT_ONCE = 256  # galaxies
 _STEPS, _LONGEST_STEP = 5, 0.6
@@ -23,42 +26,52 @@ _TABLE_STEP = _TABLE[1] - _TABLE[0]
 _PHASES = np.outer(np.exp(_TABLE), profiles.ANNULUS_EDGES)
 _HANKEL = (np.diff(2 * _PHASES * j1(_PHASES)) / np.diff(_PHASES**2)).T
 
-# The fit's wavenumbers run from the size of a stamp to that of the PSF, in six directions.
-_LOWEST, _HIGHEST = 0.25, 2.2  # times the half-light radius, and times the PSF's sigma
+# The fit's wavenumbers run from the edge of its region to the PSF, in six directions.
+_HIGHEST = 2.2  # over the PSF's sigma
 _WAVENUMBERS = np.linspace(0, 1, 10)
 _DOUBLED_ANGLES = np.exp(1j * (0.2 + np.arange(6) * np.pi / 3))
 _DIRECTIONS = np.array([_DOUBLED_ANGLES.real, _DOUBLED_ANGLES.imag])
-_WEIGHT_SLOPE = 0.8  # 1 for white noise; photon noise makes the core count for less
 
 # A part is (log flux, log mean radius, two components of elongation). Weak priors keep the fit
 # stable: each value stays near the drawn one, and the bulge near a typical share of the disk's
-# radius.
+# radius. The second pulls no harder beyond its knee, so that a compact bulge stays compact.
 _STIFFNESS = 0.005 * np.tile([0.3, 1, 2, 2], 2)
-_TYPICAL_SIZE, _SIZE_STIFFNESS = 0.56, 0.03
-_SIZE_GRADIENT = _SIZE_STIFFNESS * np.array([0, 1, 0, 0, 0, -1, 0, 0])
+_TYPICAL_SIZE, _SIZE_KNEE = 0.54, 0.3
+_SIZE_GRADIENT = np.array([0, 1, 0, 0, 0, -1, 0, 0])
 
 
-def fitted_bulge_to_total(full: Parameters, fwhm: float) -> Array:
+class Method(NamedTuple):
+    """The choices in which fits differ, with one value of each for every galaxy."""
+
+    #: The size of the fitted region: one over the lowest wavenumber, in half-light radii.
+    reach: Array
+    #: The power of the wavenumber in the weights: 1 for white noise, less with photon noise.
+    weight_slope: Array
+    #: The strength of the prior on the bulge's radius.
+    size_stiffness: Array
+
+
+def fitted_bulge_to_total(full: Parameters, fwhm: float, method: Method) -> Array:
     """Return the fit's B/T for completed parameters, in which both parts have some light."""
     result = np.empty(len(full["disk_flux"]))
     for start in range(0, len(result), _AT_ONCE):
         rows = slice(start, start + _AT_ONCE)
-        result[rows] = _fit({name: values[rows] for name, values in full.items()}, fwhm)
+        some = {name: values[rows] for name, values in full.items()}
+        result[rows] = _fit(some, fwhm, Method(*(values[rows, None] for values in method)))
     return result
 
 
-def _fit(full: Parameters, fwhm: float) -> Array:
+def _fit(full: Parameters, fwhm: float, method: Method) -> Array:
     sigma = fwhm * gaussian_fwhm_to_sigma
-    lowest = np.log(_LOWEST / np.maximum(full["half_light_radius"], sigma))[:, None]
+    lowest = -np.log(method.reach * np.maximum(full["half_light_radius"], sigma)[:, None])
     log_k = lowest + (np.log(_HIGHEST / sigma) - lowest) * _WAVENUMBERS
-    weights = np.exp(_WEIGHT_SLOPE * log_k - 0.5 * (sigma * np.exp(log_k)) ** 2)[:, :, None]
+    weights = np.exp(method.weight_slope * log_k - 0.5 * (sigma * np.exp(log_k)) ** 2)[:, :, None]
     observed = weights * _galaxy(full, log_k)
     scale = np.sqrt(np.sum(observed**2, axis=(1, 2), keepdims=True))
     observed, weights = observed / scale, weights / scale
 
     drawn = np.hstack([_part(full, name, full[f"{name}_flux"]) for name in ("bulge", "disk")])
     tables = [profiles.annuli(n)[0] @ _HANKEL for n in (4.0, 1.0)]
-    damping = np.diag(_STIFFNESS**2) + np.outer(_SIZE_GRADIENT, _SIZE_GRADIENT)
     values = drawn.copy()
     for _ in range(_STEPS):
         parts = np.hsplit(values, 2)
@@ -66,9 +79,10 @@ def _fit(full: Parameters, fwhm: float) -> Array:
         jacobian = (np.stack(bulge + disk, axis=1) * weights[:, None]).reshape(len(values), 8, -1)
         misses = observed.reshape(len(values), -1) - jacobian[:, 0] - jacobian[:, 4]
         oversize = _log_semi_major(parts[0]) - _log_semi_major(parts[1]) - np.log(_TYPICAL_SIZE)
-        pull = _STIFFNESS**2 * (values - drawn) + np.outer(
-            _SIZE_STIFFNESS * oversize, _SIZE_GRADIENT
-        )
+        softening = np.maximum(np.abs(oversize) / _SIZE_KNEE, 1)[:, None]
+        size_pull = method.size_stiffness**2 / softening * _SIZE_GRADIENT
+        pull = _STIFFNESS**2 * (values - drawn) + oversize[:, None] * size_pull
+        damping = np.diag(_STIFFNESS**2) + size_pull[:, :, None] * _SIZE_GRADIENT
         step = np.linalg.solve(
             jacobian @ jacobian.swapaxes(1, 2) + damping,
             jacobian @ misses[:, :, None] - pull[:, :, None],
@@ -79,17 +93,22 @@ def _fit(full: Parameters, fwhm: float) -> Array:
 
 def _galaxy(full: Parameters, log_k: Array) -> Array:
     """Return the transform of each galaxy as it is drawn."""
-    bends = profiles.bends(*(full[name][:, None] for name in profiles.BENDS))
-    annuli, half = profiles.annuli(full["disk_n"][:, None], bends)
-    disk = _part(full, "disk", full["disk_flux"])
-    disk[:, 1] -= np.log(half)
-    result = _derivatives(annuli @ _HANKEL, disk, log_k)[0]
 
+    def transform(name: str, flux: Array, n: Any, factors: Any = 1.0) -> Array:
+        annuli, half, _ = profiles.annuli(n, factors)
+        part = _part(full, name, flux)
+        part[:, 1] -= np.log(half)
+        return _transform(annuli @ _HANKEL, part, log_k)[0]
+
+    disk, bulge = full["disk_flux"], full["bulge_flux"]
+    result = transform("disk", disk, full["disk_n"][:, None], profiles.disk_factors(full))
+    shapes = {name: (n, 1.0) for name, n in BULGE_PARTS.items()}
     for name, share in bulge_shares(full).items():
-        table = profiles.annuli(BULGE_PARTS.get(name, full["bulge_n"][:, None]))[0] @ _HANKEL
-        part = _part(full, name, full["bulge_flux"])
-        result += share[:, None, None] * _derivatives(table, part, log_k)[0]
-    return result + (full["bulge_flux"] * full["nucleus_fraction"])[:, None, None]
+        shape = shapes.get(name) or (full["bulge_n"][:, None], profiles.bulge_factors(full))
+        result += share[:, None, None] * transform(name, bulge, *shape)
+    result += (bulge * full["nucleus_fraction"])[:, None, None]
+    tails = transform("tail", disk + bulge, TAIL_INDEX)
+    return result + full["tail_fraction"][:, None, None] * (tails - result)
 
 
 def _part(full: Parameters, name: str, flux: Array) -> Array:
@@ -103,14 +122,18 @@ def _log_semi_major(part: Array) -> Array:
     return part[:, 1] + np.arcsinh(np.hypot(part[:, 2], part[:, 3])) / 2
 
 
-def _derivatives(table: Array, part: Array, log_k: Array) -> list[Array]:
-    """Return the derivatives of a part's transform by its four values. The first is the transform.
+def _stretches(part: Array) -> tuple[Array, Array]:
+    """Return a part's squared size over that of a round one: the mean, and in each direction."""
+    mean = np.sqrt(1 + np.sum(part[:, 2:] ** 2, axis=1, keepdims=True))
+    return mean, mean + part[:, 2:] @ _DIRECTIONS
+
+
+def _transform(table: Array, part: Array, log_k: Array) -> tuple[Array, Array]:
+    """Return a part's transform, and its derivative by the logarithm of the radius.
 
     ``table`` holds one round profile's transform, or one for each galaxy.
     """
-    flux, elongation = np.exp(part[:, :1, None]), part[:, 2:]
-    mean_stretch = np.sqrt(1 + np.sum(elongation**2, axis=1, keepdims=True))
-    stretch = mean_stretch + elongation @ _DIRECTIONS
+    flux, stretch = np.exp(part[:, :1, None]), _stretches(part)[1]
     places = log_k[:, :, None] + (part[:, 1:2] + np.log(stretch) / 2 - _TABLE[0])[:, None]
     places = np.clip(places / _TABLE_STEP, 0, len(_TABLE) - 1.001)
     cells = places.astype(np.intp)
@@ -119,6 +142,11 @@ def _derivatives(table: Array, part: Array, log_k: Array) -> list[Array]:
         cells += len(_TABLE) * np.arange(len(table))[:, None, None]
     below = flux * table.take(cells)
     rise = flux * table.take(cells + 1) - below
-    slope = rise / _TABLE_STEP
-    turns = ((elongation / mean_stretch)[:, :, None] + _DIRECTIONS) / (2 * stretch[:, None])
-    return [below + rise * places, slope, slope * turns[:, :1], slope * turns[:, 1:]]
+    return below + rise * places, rise / _TABLE_STEP
+
+
+def _derivatives(table: Array, part: Array, log_k: Array) -> list[Array]:
+    """Return the derivatives of a part's transform by its four values."""
+    (transform, slope), (mean, stretch) = _transform(table, part, log_k), _stretches(part)
+    turns = ((part[:, 2:] / mean)[:, :, None] + _DIRECTIONS) / (2 * stretch[:, None])
+    return [transform, slope, slope * turns[:, :1], slope * turns[:, 1:]]

@@ -12,6 +12,7 @@ from . import defects, populations, scenes, telescopes
 from . import parameters as params
 from .canvas import Canvas, Optics
 from .observing import Observing
+from .sampling import Setting
 from .structure import add_blobs
 
 _SCENES_PER_TELESCOPE = 32
@@ -58,7 +59,7 @@ def survey_examples(
 
 
 def varied_examples(
-    base: populations.Setting, population: Any, count: int, rng: np.random.Generator
+    base: Setting, population: Any, count: int, rng: np.random.Generator
 ) -> Iterator[Example]:
     """Yield galaxies, stars and artifacts as random telescopes would show them, flaws and all."""
     for start in range(0, count, _SCENES_PER_TELESCOPE):
@@ -73,7 +74,7 @@ def varied_examples(
 
 
 def _rows(
-    population: Any, setting: populations.Setting, count: int, rng: np.random.Generator
+    population: Any, setting: Setting, count: int, rng: np.random.Generator
 ) -> Iterator[dict[str, float]]:
     full = params.completed(populations.sample(population, setting, count, rng), setting.zero_point)
     full["signal_to_noise"] = params.signal_to_noise(full, setting.fwhm, setting.noise)

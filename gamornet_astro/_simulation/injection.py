@@ -90,10 +90,11 @@ def _clear_empty_regions(light: Array, pixels: Pixels) -> None:
 
 def add_galaxy(data: Array, row: dict[str, float], x: float, y: float, optics: Optics) -> None:
     """Add one galaxy, alone, out to where it holds all but about 0.5% of its light."""
-    reach = max(
-        row[f"{part}_r_eff"] * (2 + 1.5 * row[f"{part}_n"] ** 2) * (row[f"{part}_flux"] > 0)
-        for part in ("disk", "bulge")
-    )
+    parts = [(part, row[f"{part}_n"], row[f"{part}_flux"]) for part in ("disk", "bulge")]
+    # Tails lie within the reach of an exponential.
+    for part, n in (scenes.BULGE_PARTS | {"tail": 1.0}).items():
+        parts.append((part, n, row[f"{part}_fraction"]))
+    reach = max(row[f"{part}_r_eff"] * (2 + 1.5 * n**2) for part, n, light in parts if light > 0)
     height, width = data.shape
     column, line = round(x), round(y)
     needed = min(reach + optics.reach, max(column, width - column, line, height - line))

@@ -10,7 +10,8 @@ from .. import _psf
 from .._survey import Survey
 from .._types import Array
 from .canvas import Optics
-from .populations import Setting, sample
+from .populations import sample
+from .sampling import Setting
 
 
 class Observing:

@@ -14,6 +14,7 @@ from .._columns import as_floats
 from .._types import Array
 from .profiles import half_light_radius
 from .scenes import BULGE_PARTS
+from .structure import TAIL_INDEX
 
 Parameters: TypeAlias = dict[str, Array]
 
@@ -57,6 +58,10 @@ COLUMNS = {
     "envelope_axis_ratio": Column(None, 0.02, 1, 1),
     "envelope_angle": Column(u.deg, -1e6, 1e6, 0),
     "nucleus_fraction": Column(None, 0, 1, 0),
+    "tail_fraction": Column(None, 0, 1, 0),
+    "tail_r_eff": Column(u.pix, 1e-3, 1e4, 1),
+    "tail_axis_ratio": Column(None, 0.02, 1, 1),
+    "tail_angle": Column(u.deg, -1e6, 1e6, 0),
     "bulge_contrast": Column(None, 1e-3, 1e3, 1),
     "n_neighbors": Column(None, 0, 1000, 0),
     "scene_seed": Column(None, 0, 2**53, 0),
@@ -128,6 +133,9 @@ def completed(parameters: Parameters, zero_point: float) -> Parameters:
         (bulge - sum(part[0] for part in parts), full["bulge_r_eff"], full["bulge_n"]),
         *parts,
     ]
+    tails = full["tail_fraction"]
+    components = [(flux * (1 - tails), r_eff, n) for flux, r_eff, n in components]
+    components.append((total * tails, full["tail_r_eff"], TAIL_INDEX))
     return full | {
         "disk_flux": disk,
         "bulge_flux": bulge,

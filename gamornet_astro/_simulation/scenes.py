@@ -9,8 +9,8 @@ import numpy as np
 
 from .._types import Array
 from .canvas import Canvas, Ellipse, Optics, add_elliptical
-from .profiles import BENDS, bends, ripples, sersic, shaped
-from .structure import add_blobs, add_clumps, add_pattern
+from .profiles import bulge_factors, disk_factors, sersic, shaped
+from .structure import add_blobs, add_clumps, add_pattern, add_tails
 
 #: The extended parts that may take a share of the bulge's light, and their Sersic indices.
 BULGE_PARTS = {"bar": 0.6, "envelope": 1.5}
@@ -44,17 +44,19 @@ def bulge_shares(columns: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def add_galaxy(canvas: Canvas, row: Mapping[str, float]) -> None:
-    """Add the disk with its structure, and the bulge with its bar, envelope and nucleus."""
-    if (flux := row["disk_flux"]) > 0:
+    """Add any tails, the disk with its structure, and the bulge with its parts."""
+    if (tails := row["tail_fraction"]) > 0:
+        flux = (row["disk_flux"] + row["bulge_flux"]) * tails
+        rng = np.random.default_rng([int(row["scene_seed"]), 3])
+        add_tails(canvas, flux, _ellipse(row, "tail"), rng)
+    if (flux := row["disk_flux"] * (1 - tails)) > 0:
         _add_disk(canvas, row, flux)
-    if (flux := row["bulge_flux"]) > 0:
+    if (flux := row["bulge_flux"] * (1 - tails)) > 0:
         for part, share in bulge_shares(row).items():
             if share > 0:
                 n = BULGE_PARTS.get(part, row["bulge_n"])
-                profile = sersic(n)
-                if part == "bulge" and row["ripple"] > 0:
-                    rng = np.random.default_rng([int(row["scene_seed"]), 2])
-                    profile = shaped(n, ripples(row["ripple"], rng))
+                is_rippled = part == "bulge" and row["ripple"] > 0
+                profile = shaped(n, bulge_factors(row)) if is_rippled else sersic(n)
                 canvas.add_profile(profile, flux * share, _ellipse(row, part), _reach(n))
         if row["nucleus_fraction"] > 0:
             canvas.add_point(flux * row["nucleus_fraction"])
@@ -67,7 +69,7 @@ def _add_disk(canvas: Canvas, row: Mapping[str, float], flux: float) -> None:
     profile = sersic(n)
     if any(strengths) or row["ripple"] > 0:
         rng = np.random.default_rng([int(row["scene_seed"]), 0])
-        profile = shaped(n, ripples(row["ripple"], rng) * bends(*(row[name] for name in BENDS)))
+        profile = shaped(n, disk_factors(row))
         if clumps > 0:
             add_clumps(canvas, flux * clumps, shape, rng)
             flux *= 1 - clumps

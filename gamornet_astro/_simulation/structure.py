@@ -1,4 +1,4 @@
-"""What real disks have beyond a smooth profile: arms, patchiness, dust and clumps."""
+"""What real galaxies have beyond a smooth profile: arms, patchiness, dust, clumps and tails."""
 
 import math
 from functools import cache
@@ -20,6 +20,10 @@ _TAPER = np.clip((_HALF_WIDTH - _RADIUS) / 0.6, 0, 1)
 _RING_RADII = np.linspace(0, 1.5 * _HALF_WIDTH, 256)
 _RING_INDEX = np.rint(_RADIUS / _RING_RADII[1]).astype(np.intp)
 _TEXTURE_SIZE = 512
+
+#: The Sersic index whose light lies at about the radii of a tidal tail's.
+TAIL_INDEX = 0.5
+_TAIL_RADII = np.linspace(0.2, 2.2, 24)  # in half-light radii
 
 
 @cache
@@ -80,13 +84,32 @@ def add_pattern(
 def add_clumps(canvas: Canvas, flux: float, shape: Ellipse, rng: np.random.Generator) -> None:
     """Add star-forming clumps that follow the disk's light, but for its very center."""
     count = int(rng.integers(2, 40))
-    radii = shape.radius * rng.gamma(3.0, 0.37, count)
-    azimuths = rng.uniform(0, 2 * np.pi, count)
-    places = radii * (np.cos(azimuths) + 1j * shape.axis_ratio * np.sin(azimuths))
-    places *= np.exp(1j * shape.angle)
+    places = _projected(shape, rng.gamma(3.0, 0.37, count), rng.uniform(0, 2 * np.pi, count))
     fluxes = rng.lognormal(0, 0.8, count)
     sigmas = shape.radius * rng.uniform(0.01, 0.09, count)
     add_blobs(canvas, places.real, places.imag, fluxes * (flux / fluxes.sum()), sigmas)
+
+
+def add_tails(canvas: Canvas, flux: float, shape: Ellipse, rng: np.random.Generator) -> None:
+    """Add a curved tidal tail, a fainter one across from it, and perhaps a second nucleus."""
+    starts = rng.uniform(0, 2 * np.pi) + np.array([[0], [rng.normal(np.pi, 0.6)]])
+    azimuths = starts + rng.normal(0, 0.8) * rng.uniform(0.3, 1.5, (2, 1)) * _TAIL_RADII
+    places = _projected(shape, _TAIL_RADII, azimuths).ravel()
+    fluxes = _TAIL_RADII * 2 ** -(_TAIL_RADII**2) * rng.lognormal(0, 0.4, azimuths.shape)
+    fluxes[1] *= rng.random()
+    sigmas = shape.radius * 0.04 * 5 ** rng.random((2, 1)) * (0.7 + _TAIL_RADII)
+    if rng.random() < 0.3:
+        nucleus = 0, rng.integers(len(_TAIL_RADII) // 3)
+        fluxes[nucleus] += fluxes.sum() * rng.uniform(0.15, 0.8)
+        sigmas[nucleus] *= 0.5
+    fluxes *= flux / fluxes.sum()
+    add_blobs(canvas, places.real, places.imag, fluxes.ravel(), sigmas.ravel())
+
+
+def _projected(shape: Ellipse, radii: Array, azimuths: Array) -> Array:
+    """Return x + iy of places in an inclined plane, given in units of its half-light radius."""
+    places = radii * (np.cos(azimuths) + 1j * shape.axis_ratio * np.sin(azimuths))
+    return places * (shape.radius * np.exp(1j * shape.angle))
 
 
 def add_blobs(canvas: Canvas, x: Array, y: Array, fluxes: Array, sigmas: Array) -> None:
