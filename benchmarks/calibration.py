@@ -88,6 +88,9 @@ def report_realistic(classifier, survey, count):
     print(f"The realistic population in {simulator.survey.name}:")
     report_bulge_to_total(result, truth["bulge_to_total"])
     report_probabilities(result, truth)
+    mergers = truth["tail_fraction"] > 0.2
+    print("  with over a fifth of the light in tidal tails:", end="")
+    report_bulge_to_total(result[mergers], truth["bulge_to_total"][mergers])
     bright = truth["signal_to_noise"] > 100
     radius = (
         result["half_light_radius"]
@@ -113,6 +116,26 @@ def report_realistic(classifier, survey, count):
         )
 
 
+def report_sersic(classifier, count):
+    """Classify single Sersic profiles, which is how many catalogs describe galaxies."""
+    print("Single Sersic profiles in candels, of radius 3 to 14 px and magnitude 20 to 22.5:")
+    shapes = {"bulge_r_eff": (3, 14), "bulge_mag": (20, 22.5), "bulge_axis_ratio": (0.4, 1)}
+    for n in (1, 1.5, 2, 2.5, 3, 4, 6):
+        population = shapes | {"disk_mag": np.inf, "bulge_n": n}
+        simulator = BulgeDiskSimulator("candels", population=population)
+        truth = simulator.sample(count, seed=979)
+        result = classify_simulated(classifier, simulator, truth, 323, psf=simulator.survey.psf)
+        print(
+            f"  n = {n}: median B/T {np.ma.median(result['bulge_to_total']):.2f}, "
+            f"{class_shares(result)}"
+        )
+
+
+def class_shares(result):
+    found = result["morphology"]
+    return f"{np.mean(found == 'disk'):.0%} disk, {np.mean(found == 'bulge'):.0%} bulge"
+
+
 def report_nuclei(classifier, count):
     """Add a point source, as of an AGN, to late-type disks."""
     simulator = BulgeDiskSimulator("sdss")
@@ -120,16 +143,13 @@ def report_nuclei(classifier, count):
     truth = truth[(truth["bulge_to_total"] < 0.2) & (truth["signal_to_noise"] > 100)]
     hosts = np.array(simulator.render(truth, seed=358))
     truth["disk_mag"].value[:], truth["bulge_mag"] = np.inf, truth["total_mag"]
-    truth["nucleus_fraction"], truth["bar_fraction"] = 1.0, 0.0
-    truth["envelope_fraction"], truth["n_neighbors"] = 0.0, 0
+    truth["nucleus_fraction"] = 1.0
+    truth.remove_columns(["bar_fraction", "envelope_fraction", "tail_fraction", "n_neighbors"])
     points = np.array(simulator.render(truth, noise=False))
     print(f"{len(truth)} disks of B/T < 0.2 and S/N > 100, with a nucleus of a share of the light:")
     for share in (0, 0.05, 0.1, 0.2, 0.4):
         stamps = hosts + points * share / (1 - share)
-        found = classifier.classify(stamps, psf=simulator.survey.psf)["morphology"]
-        print(
-            f"  {share}: {np.mean(found == 'disk'):.0%} disk, {np.mean(found == 'bulge'):.0%} bulge"
-        )
+        print(f"  {share}: {class_shares(classifier.classify(stamps, psf=simulator.survey.psf))}")
 
 
 def main():
@@ -149,6 +169,7 @@ def main():
     print("  median offset in each fifth of true B/T:", *(f"{offset:+.3f}" for offset in fifths))
     for survey in ("sdss", "candels"):
         report_realistic(classifier, survey, args.count)
+    report_sersic(classifier, args.count // 100)
     report_nuclei(classifier, args.count // 10)
 
 

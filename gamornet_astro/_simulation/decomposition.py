@@ -102,10 +102,10 @@ def _galaxy(full: Parameters, log_k: Array) -> Array:
 
     disk, bulge = full["disk_flux"], full["bulge_flux"]
     result = transform("disk", disk, full["disk_n"][:, None], profiles.disk_factors(full))
-    shapes = {name: (n, 1.0) for name, n in BULGE_PARTS.items()}
+    shapes: dict[str, tuple[Any, ...]] = {name: (n,) for name, n in BULGE_PARTS.items()}
+    shapes["bulge"] = full["bulge_n"][:, None], profiles.bulge_factors(full)
     for name, share in bulge_shares(full).items():
-        shape = shapes.get(name) or (full["bulge_n"][:, None], profiles.bulge_factors(full))
-        result += share[:, None, None] * transform(name, bulge, *shape)
+        result += share[:, None, None] * transform(name, bulge, *shapes[name])
     result += (bulge * full["nucleus_fraction"])[:, None, None]
     tails = transform("tail", disk + bulge, TAIL_INDEX)
     return result + full["tail_fraction"][:, None, None] * (tails - result)
