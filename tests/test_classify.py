@@ -59,6 +59,14 @@ def test_boundaries_move_without_retraining(classifier):
     )
 
 
+def test_a_single_sersic_profile_is_a_bulge_only_at_a_high_index(classifier):
+    stamps = [stamp(1, bulge_n=n, radius=14.0) for n in (1, 1.5, 3, 4, 6)]
+    found = list(classifier.classify(stamps)["morphology"])
+    assert found[0] == "disk"
+    assert found[1] != "bulge"
+    assert found[2:] == ["bulge"] * 3
+
+
 def test_calibrated_on_the_realistic_population():
     simulator = BulgeDiskSimulator("candels")
     truth = simulator.sample(2500, seed=11)
@@ -123,6 +131,11 @@ class TestAnyGalaxy:
             + star(y_offset=-20.0, noise=False).data
         )
         assert classifier.classify(data)["morphology"][0] == expected
+
+    @pytest.mark.parametrize("seed", range(3))
+    def test_with_tidal_tails(self, classifier, share, expected, seed):
+        image = stamp(share, tail_fraction=0.15, tail_r_eff=16.0, scene_seed=seed)
+        assert classifier.classify(image)["morphology"][0] == expected
 
     def test_across_a_depth_step(self, classifier, share, expected):
         data = stamp(share).data

@@ -106,7 +106,6 @@ def test_real_galaxies_get_their_class(classes):
     assert np.mean(found[labels == "bulge"] == "bulge") >= 0.7
 
 
-@pytest.mark.xfail(strict=True, reason="the shipped model misses this goal; see the model card")
 def test_few_get_the_opposite_class(classes):
     found, labels = classes
     assert np.mean(np.isin(found, ["disk", "bulge"]) & (found != labels)) <= 0.01
