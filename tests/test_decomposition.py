@@ -86,5 +86,5 @@ def test_realistic_galaxies_scatter_about_their_fit():
     is_merger, is_detailed = table["tail_fraction"] > 0.2, ~is_plain & (drawn > 0.05)
     for part in (drawn < 0.5, drawn > 0.5):
         low, middle, high = np.quantile(scatter[is_detailed & part], [0.16, 0.5, 0.84])
-        assert_allclose([middle, (high - low) / 2], [0, 0.3], atol=0.06)
+        assert_allclose([middle, (high - low) / 2], [0, 0.29], atol=0.03)
     assert scatter[is_merger].std() > 1.4 * scatter[is_detailed & ~is_merger].std()

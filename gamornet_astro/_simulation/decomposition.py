@@ -98,7 +98,7 @@ def _galaxy(full: Parameters, log_k: Array) -> Array:
         annuli, half, _ = profiles.annuli(n, factors)
         part = _part(full, name, flux)
         part[:, 1] -= np.log(half)
-        return _transform(annuli @ _HANKEL, part, log_k)[0]
+        return _transform(annuli @ _HANKEL, part, _stretches(part)[1], log_k)[0]
 
     disk, bulge = full["disk_flux"], full["bulge_flux"]
     result = transform("disk", disk, full["disk_n"][:, None], profiles.disk_factors(full))
@@ -128,12 +128,12 @@ def _stretches(part: Array) -> tuple[Array, Array]:
     return mean, mean + part[:, 2:] @ _DIRECTIONS
 
 
-def _transform(table: Array, part: Array, log_k: Array) -> tuple[Array, Array]:
+def _transform(table: Array, part: Array, stretch: Array, log_k: Array) -> tuple[Array, Array]:
     """Return a part's transform, and its derivative by the logarithm of the radius.
 
     ``table`` holds one round profile's transform, or one for each galaxy.
     """
-    flux, stretch = np.exp(part[:, :1, None]), _stretches(part)[1]
+    flux = np.exp(part[:, :1, None])
     places = log_k[:, :, None] + (part[:, 1:2] + np.log(stretch) / 2 - _TABLE[0])[:, None]
     places = np.clip(places / _TABLE_STEP, 0, len(_TABLE) - 1.001)
     cells = places.astype(np.intp)
@@ -147,6 +147,7 @@ def _transform(table: Array, part: Array, log_k: Array) -> tuple[Array, Array]:
 
 def _derivatives(table: Array, part: Array, log_k: Array) -> list[Array]:
     """Return the derivatives of a part's transform by its four values."""
-    (transform, slope), (mean, stretch) = _transform(table, part, log_k), _stretches(part)
+    mean, stretch = _stretches(part)
+    transform, slope = _transform(table, part, stretch, log_k)
     turns = ((part[:, 2:] / mean)[:, :, None] + _DIRECTIONS) / (2 * stretch[:, None])
     return [transform, slope, slope * turns[:, :1], slope * turns[:, 1:]]

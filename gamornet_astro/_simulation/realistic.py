@@ -62,7 +62,7 @@ def _counted_share(
     fitted[detailed] = fitted_bulge_to_total(
         params.completed(chosen, 0), fwhm, Method(*(values[detailed] for values in method))
     )
-    scatter = detailed * draw.normal(_FIT_SCATTER + galaxies["tail_fraction"])
+    scatter = draw.normal(_FIT_SCATTER + galaxies["tail_fraction"])
     odds = logit(share + _FIT_WEIGHT * (fitted - share)) - logit(share) + scatter
     # In whole thousandths, lest the last bits depend on how many are fitted at once.
     return np.where(detailed, expit(logit(share) + np.clip(odds, -4, 4).round(3)), share)
