@@ -124,6 +124,13 @@ class TestAnyGalaxy:
         image = stamp(share, radius=3.0 * fwhm, mag=18, size=int(26 * fwhm) + 40, psf=fwhm * u.pix)
         assert classifier.classify(image, psf=fwhm * u.pix)["morphology"][0] == expected
 
+    def test_a_position_on_its_slope_finds_it_or_is_flagged(self, classifier, share, expected):
+        image = stamp(share, radius=16.0, mag=17.5, size=161)
+        result = classifier.classify(image, PixCoord(80 + np.array([0, 6, 7, 9, 11]), [80] * 5))
+        assert result["morphology"][0] == expected
+        assert_same(result[[0, 0]], result[1:3])
+        assert all(flags(row) for row in result[3:])
+
     def test_with_neighbors(self, classifier, share, expected):
         data = (
             stamp(share).data

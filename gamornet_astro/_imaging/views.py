@@ -24,6 +24,7 @@ _DYNAMIC_RANGE = 2e4  # the noise is taken as at least the galaxy's peak over th
 _BRIGHTEST = 6e4  # in units of the noise; within the range of float16
 _SKY_SHARE = 0.35  # the sky is the median of this outermost share of the data
 _MISSING_CORE = 0.3  # share of the core without which a galaxy cannot be measured
+_CLEARLY_BRIGHTER = 0.5  # in units of the noise, for the mean of 4x4 pixels
 
 _CELL_OFFSETS = np.arange(VIEW_SIZE) - (VIEW_SIZE - 1) / 2
 #: Distance of each view's cells from the center, in pixels.
@@ -68,6 +69,15 @@ def cut_views(
         found[k] = _fill_views(values[k], window, *row[4:])
     center_x, center_y = found[:, :2].T * binning + [left, bottom] - 0.5
     return Views(values, center_x, center_y, found[:, 2])
+
+
+def is_on_a_slope(views: Array) -> Array:
+    """Return whether the light is clearly brighter two pixels away than at the center."""
+    middle = slice(VIEW_SIZE // 2 - 2, VIEW_SIZE // 2 + 2)
+    core = views[:, 1, middle, middle]
+    pairs = core[:, 1:] + core[:, :-1]
+    means = (pairs[:, :, 1:] + pairs[:, :, :-1]) / 4
+    return means.max(axis=(1, 2)) > means[:, 1, 1] + _CLEARLY_BRIGHTER
 
 
 def missing_light(views: Array, radius: Array) -> Array:

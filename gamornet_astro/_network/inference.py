@@ -17,7 +17,7 @@ from .._flags import Flag
 from .._imaging.images import Image
 from .._imaging.seeing import matches_scale
 from .._imaging.targets import Targets
-from .._imaging.views import VIEW_SIZE, Views, cut_views, missing_light
+from .._imaging.views import VIEW_SIZE, Views, cut_views, is_on_a_slope, missing_light
 from .._simulation.examples import Source
 from .._types import Array
 from . import features, layout
@@ -29,6 +29,8 @@ _THREADS = 3
 _WIDEST_PSF = 8.2  # px FWHM; an image sampled more finely is binned
 _MOST_BINNING = 16
 _REBINNINGS = 3
+_WIDEST_SEARCH = 12.0  # px; for the peak of a galaxy that a position is on the slope of
+_SAME_FLUX = 2.0  # two looks that agree within this factor saw the same galaxy
 
 # When each flag is set. `Flag` and the docs describe these.
 _MAYBE_STAR, _MAYBE_NOTHING = 0.1, 0.4  # probabilities
@@ -117,6 +119,7 @@ def measure_compact(
     framing = Framing(targets, psf, targets.x.copy(), targets.y.copy(), binning, search)
     outputs = np.full((count, layout.OUTPUTS), np.nan, np.float32)
     centers, noise, missing = np.zeros((2, count)), np.full(count, np.nan), np.zeros(count)
+    on_a_slope = np.zeros(count, bool)
 
     def look(rows: Array) -> None:
         views, summaries = framing.cut(rows)
@@ -127,8 +130,22 @@ def measure_compact(
         found[np.isnan(views.noise)] = np.nan
         outputs[rows], noise[rows], centers[:, rows] = found, views.noise, (views.x, views.y)
         missing[rows] = missing_light(views.values, np.exp(found[:, layout.SIZES.start]))
+        on_a_slope[rows] = is_on_a_slope(views.values)
+
+    def lone_galaxy_flux() -> Array:
+        is_lone = _kinds(outputs)[0] & (outputs[:, layout.BLENDED_LOGIT] <= 0)
+        return np.where(is_lone, _sizes(outputs)[1] * noise, np.nan)
 
     _in_batches(look, targets, np.flatnonzero(flags == 0), _COMPACT_BATCH)
+    # Seek the peak farther away, but go back if what is found there is another source.
+    first = lone_galaxy_flux()
+    rows = np.flatnonzero(on_a_slope & (first > 0) & (search < _WIDEST_SEARCH))
+    search[rows] = _WIDEST_SEARCH
+    _in_batches(look, targets, rows, _COMPACT_BATCH)
+    rows = rows[~(np.abs(np.log(lone_galaxy_flux()[rows] / first[rows])) < np.log(_SAME_FLUX))]
+    search[rows] = settings.search_radius
+    _in_batches(look, targets, rows, _COMPACT_BATCH)
+
     largest = settings.largest_radius or np.inf
     widths = targets.shapes().max(axis=1, initial=0)
     most_binning = np.clip(widths // VIEW_SIZE, 1, _MOST_BINNING)
@@ -144,12 +161,10 @@ def measure_compact(
         search[rows] = np.maximum(settings.search_radius / binning[rows], 1.5)
         _in_batches(look, targets, rows, _COMPACT_BATCH)
 
-    radius, flux, signal_to_noise, sources = _sizes(outputs)
+    radius, flux, signal_to_noise, _ = _sizes(outputs)
     _set(flags, Flag.CORE_MISSING, (flags == 0) & np.isnan(noise))
     _set(flags, Flag.PSF_ASSUMED, targets.on_image() & (psf[:, _psf.ASSUMED] == 1))
-    is_something = sources[:, Source.NOTHING] < _MAYBE_NOTHING
-    is_star = is_something & (sources[:, Source.STAR] > _MAYBE_STAR)
-    is_galaxy = is_something & ~is_star & (signal_to_noise >= _FAINTEST)
+    is_galaxy, is_star = _kinds(outputs)
     _set(flags, Flag.UNRESOLVED, is_star)
     _set(flags, Flag.NOT_DETECTED, ~np.isnan(noise) & ~is_star & ~is_galaxy)
     _set(flags, Flag.PARTLY_COVERED, is_galaxy & (missing > _MISSING_LIGHT))
@@ -164,6 +179,14 @@ def _sizes(outputs: Array) -> tuple[Array, Array, Array, Array]:
     """Return the radius, flux and S/N in the views' units, and the probability of each `Source`."""
     radius, flux, signal_to_noise = np.exp(outputs[:, layout.SIZES].astype(float)).T
     return radius, flux, signal_to_noise, softmax(outputs[:, layout.SOURCE_LOGITS], axis=1)
+
+
+def _kinds(outputs: Array) -> tuple[Array, Array]:
+    """Return which targets are galaxies, and which may be stars."""
+    _, _, signal_to_noise, sources = _sizes(outputs)
+    is_something = sources[:, Source.NOTHING] < _MAYBE_NOTHING
+    is_star = is_something & (sources[:, Source.STAR] > _MAYBE_STAR)
+    return is_something & ~is_star & (signal_to_noise >= _FAINTEST), is_star
 
 
 def fixed_psf_summaries(settings: CompactInput, given: Array | None, count: int) -> Array:
