@@ -10,6 +10,8 @@ from .types import Array
 
 #: Edges of the bins of B/T in which a prior is given.
 EDGES = np.linspace(0, 1, 21)
+#: A B/T this near to 0 or 1 cannot be told from it.
+PURE = 0.005
 
 # A prior changes smoothly with a galaxy's half-light radius over the PSF's FWHM, and with its S/N.
 # Its logarithm is interpolated between these values of the two, and of B/T.

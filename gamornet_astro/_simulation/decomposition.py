@@ -1,12 +1,12 @@
 """What fits make of a galaxy: one of an n=4 bulge and an n=1 disk, and a single Sersic profile.
 
 Each fit is by least squares on the galaxy's Fourier transform, which for elliptical parts is a
-table lookup. So it needs no image, and takes a small share of the time to draw one. It sees
-all but arms, dust, clumps and the curve of tidal tails.
+table lookup. So it needs no image, and takes a small share of the time to draw one. Neither
+sees the curve of tidal tails, and only the Sersic fit sees arms, dust and clumps.
 """
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +16,10 @@ from scipy.special import expit, j1
 from .._core.types import Array
 from .._rendering import profiles
 from .._rendering.priors import SIZE_KNEE
-from .parameters import Parameters
-from .scenes import BULGE_PARTS, bulge_shares
-from .structure import TAIL_INDEX
+from .defects import Glow
+from .parameters import Parameters, rows
+from .scenes import BULGE_PARTS, DISK_STRUCTURE, add_disk_structure, bulge_shares
+from .structure import TAIL_INDEX, Sheet
 
 _AT_ONCE = 256  # galaxies
 _STEPS, _LONGEST_STEP = 5, 0.6
@@ -60,23 +61,27 @@ class Method(NamedTuple):
 
 def _in_groups(full: Parameters) -> Iterator[tuple[slice, Parameters]]:
     for start in range(0, len(full["disk_flux"]), _AT_ONCE):
-        rows = slice(start, start + _AT_ONCE)
-        yield rows, {name: values[rows] for name, values in full.items()}
+        group = slice(start, start + _AT_ONCE)
+        yield group, {name: values[group] for name, values in full.items()}
 
 
 def fitted_bulge_to_total(full: Parameters, fwhm: float, method: Method) -> Array:
     """Return the fit's B/T for completed parameters, in which both parts have some light."""
     result = np.empty(len(full["disk_flux"]))
-    for rows, some in _in_groups(full):
-        result[rows] = _fit(some, fwhm, Method(*(values[rows, None] for values in method)))
+    for group, some in _in_groups(full):
+        result[group] = _fit(some, fwhm, Method(*(values[group, None] for values in method)))
     return result
 
 
-def fitted_sersic(full: Parameters, fwhm: float) -> Parameters:
-    """Return the index, semi-major radius, axis ratio and angle of the best single profile."""
+def fitted_sersic(full: Parameters, fwhm: float, glows: Sequence[Glow] = ()) -> Parameters:
+    """Return the index, semi-major radius, axis ratio and angle of the best single profile.
+
+    A fit takes any glow around a galaxy for the galaxy's own light.
+    """
     values = np.empty((len(full["disk_flux"]), 5))
-    for rows, some in _in_groups(full):
-        values[rows] = _fit_sersic(some, fwhm)
+    glow = np.array(glows or [Glow()] * len(values)).T[:, :, None, None]
+    for group, some in _in_groups(full):
+        values[group] = _fit_sersic(some, fwhm, Glow(*glow[:, group]))
     elongation = values[:, 2] + 1j * values[:, 3]
     return {
         "sersic_index": np.exp(values[:, 4]),
@@ -87,14 +92,18 @@ def fitted_sersic(full: Parameters, fwhm: float) -> Parameters:
 
 
 def _observe(
-    full: Parameters, fwhm: float, reach: Any, weight_slope: Any
+    transform: Callable[[Parameters, Array], Array],
+    full: Parameters,
+    fwhm: float,
+    reach: Any,
+    weight_slope: Any,
 ) -> tuple[Array, Array, Array]:
     """Return the log wavenumbers, their weights, and the weighted transform, of unit norm."""
     sigma = fwhm * gaussian_fwhm_to_sigma
     lowest = -np.log(reach * np.maximum(full["half_light_radius"], sigma)[:, None])
     log_k = lowest + (np.log(_HIGHEST / sigma) - lowest) * _WAVENUMBERS
     weights = np.exp(weight_slope * log_k - 0.5 * (sigma * np.exp(log_k)) ** 2)[:, :, None]
-    observed = weights * _galaxy(full, log_k)
+    observed = weights * transform(full, log_k)
     scale = np.sqrt(np.sum(observed**2, axis=(1, 2), keepdims=True))
     return log_k, weights / scale, observed / scale
 
@@ -108,8 +117,9 @@ def _sersic_tables() -> Array:
     return profiles.annuli(np.exp(_LOG_INDICES)[:, None])[0] @ _HANKEL
 
 
-def _fit_sersic(full: Parameters, fwhm: float) -> Array:
-    log_k, weights, observed = _observe(full, fwhm, _SERSIC_REACH, 1.0)
+def _fit_sersic(full: Parameters, fwhm: float, glow: Glow) -> Array:
+    seen = partial(_structured_galaxy, glow=glow)
+    log_k, weights, observed = _observe(seen, full, fwhm, _SERSIC_REACH, 1.0)
     flux, spacing = full["disk_flux"] + full["bulge_flux"], _LOG_INDICES[1] - _LOG_INDICES[0]
     values = np.zeros((len(flux), 5))
     for name in ("bulge", "disk"):
@@ -137,7 +147,7 @@ def _fit_sersic(full: Parameters, fwhm: float) -> Array:
 
 
 def _fit(full: Parameters, fwhm: float, method: Method) -> Array:
-    log_k, weights, observed = _observe(full, fwhm, method.reach, method.weight_slope)
+    log_k, weights, observed = _observe(_galaxy, full, fwhm, method.reach, method.weight_slope)
     drawn = np.hstack([_part(full, name, full[f"{name}_flux"]) for name in ("bulge", "disk")])
     tables = [profiles.annuli(n)[0] @ _HANKEL for n in (4.0, 1.0)]
     values = drawn.copy()
@@ -178,6 +188,26 @@ def _galaxy(full: Parameters, log_k: Array) -> Array:
     result += (bulge * full["nucleus_fraction"])[:, None, None]
     tails = transform("tail", disk + bulge, TAIL_INDEX)
     return result + full["tail_fraction"][:, None, None] * (tails - result)
+
+
+def _structured_galaxy(full: Parameters, log_k: Array, glow: Glow) -> Array:
+    """Add the very arms, dust and clumps that are drawn. A fit sees only their symmetric part."""
+    added, smooth = np.zeros((*log_k.shape, len(_DOUBLED_ANGLES))), full["disk_flux"].copy()
+    wavevectors = np.exp(log_k)[:, :, None] * np.sqrt(_DOUBLED_ANGLES)
+    for i, row in enumerate(rows(full)):
+        if smooth[i] > 0 and any(row[name] for name in DISK_STRUCTURE):
+            sheet = Sheet.around(row["disk_r_eff"])
+            profile = profiles.shaped(row["disk_n"], profiles.disk_factors(row))
+            smooth[i] = add_disk_structure(sheet, row, profile, smooth[i])
+            added[i].flat = _cosine_transform(sheet, wavevectors[i].ravel().astype(np.complex64))
+    added *= 1 - full["tail_fraction"][:, None, None]
+    return _galaxy(full | {"disk_flux": smooth}, log_k) + added + glow.transform(wavevectors)
+
+
+def _cosine_transform(sheet: Sheet, wavevectors: Array) -> Array:
+    x, y = np.outer(sheet.x, wavevectors.real), np.outer(sheet.y, wavevectors.imag)
+    terms = np.cos(y) * (sheet.light @ np.cos(x)) - np.sin(y) * (sheet.light @ np.sin(x))
+    return terms.sum(axis=0) * (np.abs(wavevectors) < np.pi)
 
 
 def _part(full: Parameters, name: str, flux: Array) -> Array:

@@ -3,6 +3,8 @@
 Images here are in units of the sky noise, and positions are (x, y) in their pixels.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from scipy.ndimage import correlate1d, gaussian_filter
 
@@ -11,6 +13,22 @@ from .._rendering.canvas import Canvas
 from .structure import add_blobs
 
 Position = tuple[float, float]
+
+
+class Glow(NamedTuple):
+    """A wide Gaussian: its flux, its offset from the galaxy, and its widths."""
+
+    flux: Any = 0.0
+    x: Any = 0.0
+    y: Any = 0.0
+    sigma_x: Any = 0.0
+    sigma_y: Any = 0.0
+
+    def transform(self, wavevectors: Array) -> Array:
+        """Return the cosine transform at each x + iy, in radians per pixel."""
+        kx, ky = wavevectors.real, wavevectors.imag
+        damping = np.exp(-0.5 * ((self.sigma_x * kx) ** 2 + (self.sigma_y * ky) ** 2))
+        return self.flux * damping * np.cos(kx * self.x + ky * self.y)
 
 
 def add_faint_sources(canvas: Canvas, fwhm: float, rng: np.random.Generator) -> None:
@@ -65,18 +83,20 @@ def add_sky_errors(image: Array, rng: np.random.Generator) -> None:
 
 def add_glow(
     image: Array, center: Position, flux: float, radius: float, rng: np.random.Generator
-) -> None:
+) -> Glow:
     """Perhaps add faint light around a galaxy, or take some away.
 
     Tidal debris and scattered light add it, and a sky fitted too close to the galaxy takes it away.
     """
-    if rng.random() < 0.45:
-        sigmas = (radius + 2) * rng.uniform(1.5, 5) * rng.lognormal(0, 0.25, 2)
-        middle = np.array(center) + sigmas * rng.normal(0, 0.4, 2)
-        offsets = (np.arange(len(image)) - middle[:, None]) / sigmas[:, None]
-        along_x, along_y = np.exp(-0.5 * np.minimum(offsets**2, 50)).astype(np.float32)
-        peak = flux * rng.normal(0.03, 0.1) / (2 * np.pi * sigmas.prod())
-        image += np.outer(along_y * np.float32(peak), along_x)
+    if rng.random() >= 0.45:
+        return Glow()
+    sigmas = (radius + 2) * rng.uniform(1.5, 5) * rng.lognormal(0, 0.25, 2)
+    shift = sigmas * rng.normal(0, 0.4, 2)
+    offsets = (np.arange(len(image)) - (np.array(center) + shift)[:, None]) / sigmas[:, None]
+    along_x, along_y = np.exp(-0.5 * np.minimum(offsets**2, 50)).astype(np.float32)
+    added = flux * rng.normal(0.03, 0.1)
+    image += np.outer(along_y * np.float32(added / (2 * np.pi * sigmas.prod())), along_x)
+    return Glow(added, *shift, *sigmas)
 
 
 def add_artifact(

@@ -1,6 +1,6 @@
 """Labeled scenes to train on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +22,6 @@ _STAMP_SIZES = (140, 140, 140, 140, 108, 83, 83, 64, 48)
 _BLENDED = 0.1  # light of neighbors over the galaxy's own, in a Gaussian aperture
 _BARE_FWHM_ERROR = 0.1
 _STRONG_TAILS, _STRONG_ARCS = 0.15, 0.04  # their light over the galaxy's, for it to be disturbed
-_SERSIC = ("sersic_index", "sersic_radius", "axis_ratio", "angle")
 
 
 class _Telescope(NamedTuple):
@@ -58,13 +57,15 @@ def survey_examples(
     """
     properties, size = camera.properties, camera.size
     middle = (size - 1) / 2
-    for row in _rows(population, properties, count, rng, rich):
+    rows = _rows(population, properties, count, rng, rich)
+    labels = _sersic_labels(rows, properties.fwhm) if rich else [{}] * count
+    for row, label in zip(rows, labels, strict=True):
         source = _pick_source(rng, 0.02 * impostors, 0.02 * impostors)
         canvas = scenes.new_canvas(row, camera.optics, size)
         scenes.add_neighbors(canvas, row)
         blended = _add_source(canvas, row, source, properties.fwhm)
         image = canvas.finish() + camera.noise(rng)
-        truth = _truth(row, source, blended, size)
+        truth = _truth(row, source, blended, size)._replace(**label)
         yield Example(image, middle, middle, camera.summary, truth)
 
 
@@ -82,13 +83,26 @@ def varied_examples(
         summaries = telescopes.true_summaries(kernel)
         properties = base._replace(fwhm=summaries.fwhm[0])
         telescope = _Telescope(Optics(kernel), summaries, int(rng.choice(_STAMP_SIZES)))
-        rows = list(_rows(population, properties, min(at_once, count - start), rng, rich))
+        rows = _rows(population, properties, min(at_once, count - start), rng, rich)
         for row in rows:
             for name in ("disk_flux", "bulge_flux"):
                 row[name] /= properties.noise
-        for row in rows:
+        drawn, examples, glows = list(map(dict, rows)), [], []
+        for row in drawn:
             extras = _pick_extras(row, rows, rng) if rich else _Extras()
-            yield _varied_example(dict(row), telescope, extras, rng)
+            example, glow = _varied_example(row, telescope, extras, rng)
+            examples.append(example)
+            glows.append(glow)
+        labels = _sersic_labels(drawn, properties.fwhm, glows) if rich else [{}] * len(drawn)
+        for example, label in zip(examples, labels, strict=True):
+            yield example._replace(truth=example.truth._replace(**label))
+
+
+def _sersic_labels(
+    rows: list[dict[str, float]], fwhm: float, glows: Sequence[defects.Glow] = ()
+) -> list[dict[str, Any]]:
+    full = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    return list(params.rows(fitted_sersic(full, fwhm, glows)))
 
 
 def _pick_extras(
@@ -112,19 +126,18 @@ def _pick_extras(
 
 def _rows(
     population: Any, properties: ImageProperties, count: int, rng: np.random.Generator, rich: bool
-) -> Iterator[dict[str, float]]:
+) -> list[dict[str, float]]:
     full = params.completed(
         populations.sample(population, properties, count, rng), properties.zero_point
     )
     full["signal_to_noise"] = params.signal_to_noise(full, properties.fwhm, properties.noise)
     if rich:
-        full |= fitted_sersic(full, properties.fwhm)
         fractions = np.interp(rng.random(count), [0, 0.72, 1], [0.03, 0.6, 0.92])
         is_active = rng.random(count) < POINT_SOURCE_SHARE
         full["point_source_fraction"] = np.where(
             is_active, fractions, full["point_source_fraction"]
         )
-    return params.rows(full)
+    return list(params.rows(full))
 
 
 def _truth(
@@ -139,7 +152,6 @@ def _truth(
         flux,
         row["signal_to_noise"],
         is_blended,
-        **{name: row.get(name, np.nan) for name in _SERSIC},
         point_source_fraction=row["point_source_fraction"],
         is_disturbed=np.nan if 0 < disturbance < 1 else disturbance > 0,
         x=(size - 1) / 2 + row["x_offset"],
@@ -171,7 +183,7 @@ def _add_source(canvas: Canvas, row: dict[str, float], source: Source, fwhm: flo
 
 def _varied_example(
     row: dict[str, float], telescope: _Telescope, extras: _Extras, rng: np.random.Generator
-) -> Example:
+) -> tuple[Example, defects.Glow]:
     optics, summaries, size = telescope
     fwhm, source = summaries.fwhm[0], _pick_source(rng, stars=0.08, nothing=0.04)
     _widen_population(row, source, fwhm, rng)
@@ -203,11 +215,12 @@ def _varied_example(
         image += scenes.draw(_beside(row, extras.companion, fwhm, rng), optics, size)
 
     center = ((size - 1) / 2 + row["x_offset"], (size - 1) / 2 + row["y_offset"])
+    glow = defects.Glow()
     if is_flawed:
         if star is not None:
             defects.add_glare(image, (center[0] + star[0], center[1] + star[1]), star[2], rng)
         if is_galaxy:
-            defects.add_glow(image, center, flux, row["half_light_radius"], rng)
+            glow = defects.add_glow(image, center, flux, row["half_light_radius"], rng)
         defects.add_artifact(image, center, source == Source.NOTHING, fwhm, rng)
         if extras.has_cosmic_rays:
             defects.add_cosmic_rays(image, center, rng)
@@ -229,17 +242,15 @@ def _varied_example(
     truth = _truth(row, source, blended, size, arcs)
     example = Example(image, center[0] + miss.real, center[1] + miss.imag, psf, truth)
     if not extras.is_rich:
-        return example
+        return example, glow
     if is_pair:
         truth = truth._replace(is_blended=True, is_disturbed=True)
         # Pairs are far more common here than in the sky, and must not blur what a lone galaxy
         # teaches. A few keep their labels, so that a pair's intervals are wide.
         truth = truth if rng.random() < 0.2 else truth._replace(bulge_to_total=np.nan)
     psf.elongation = psf.elongation + rng.normal(0, 0.008 * rng.random(), 2)
-    return example._replace(
-        truth=truth,
-        sky=0.1 * rng.random() * rng.normal() if extras.knows_sky else np.nan,
-    )
+    sky = 0.1 * rng.random() * rng.normal() if extras.knows_sky else np.nan
+    return example._replace(truth=truth, sky=sky), glow
 
 
 def _beside(
@@ -273,9 +284,7 @@ def _widen_population(
 
 
 def _rescale(row: dict[str, float], size: float, signal_to_noise: float) -> None:
-    for name in (
-        name for name in row if name.endswith(("_r_eff", "light_radius", "sersic_radius"))
-    ):
+    for name in (name for name in row if name.endswith(("_r_eff", "light_radius"))):
         row[name] *= size
     row["signal_to_noise"] *= signal_to_noise
     for name in ("disk_flux", "bulge_flux"):

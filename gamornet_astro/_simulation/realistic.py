@@ -19,18 +19,18 @@ from .sampling import Deviates, ImageProperties
 # As in the sky, more of the faint galaxies are disks, and few of those of middling S/N lie between
 # the classes. The brightest show their B/T well enough to need no such help.
 _SHARES = (0.0, 0.02, 0.06, 0.11, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95, 1.0)
-_FAINT_PRIOR = (0.0, 0.17, 0.27, 0.335, 0.43, 0.555, 0.65, 0.735, 0.825, 0.935, 1.0)
-_PRIOR = (0.0, 0.12, 0.2, 0.255, 0.335, 0.425, 0.485, 0.57, 0.715, 0.905, 1.0)
-_BRIGHT_PRIOR = (0.0, 0.115, 0.195, 0.25, 0.335, 0.445, 0.545, 0.645, 0.755, 0.905, 1.0)
+_FAINT_PRIOR = (0.0, 0.19, 0.29, 0.35, 0.44, 0.56, 0.65, 0.735, 0.825, 0.935, 1.0)
+_PRIOR = (0.0, 0.19, 0.275, 0.325, 0.39, 0.465, 0.52, 0.605, 0.745, 0.915, 1.0)
+_BRIGHT_PRIOR = (0.0, 0.13, 0.21, 0.265, 0.35, 0.46, 0.56, 0.655, 0.76, 0.905, 1.0)
 _BASIC_PRIOR = (0.0, 0.07, 0.17, 0.24, 0.335, 0.455, 0.53, 0.65, 0.79, 0.925, 1.0)
 
 # The index of the single Sersic profile in which a fit finds about each B/T.
-_SERSIC_INDICES = ((0, 0.02, 0.3, 0.55, 0.7, 0.85, 0.95, 1), (0.4, 1, 1.5, 2, 2.5, 3.3, 4.6, 8))
+_SERSIC_INDICES = ((0, 0.02, 0.3, 0.55, 0.7, 0.85, 0.95, 1), (0.3, 1, 1.5, 2, 2.5, 3.3, 4.6, 8))
 
 # A detailed galaxy's B/T follows a fit this closely. Fits of one real galaxy differ in their
 # `Method`, and also in their masks and sky, for which the logarithm of bulge over disk scatters by
 # this much, plus the share of the light in tidal tails. Arms, which no fit models, add more.
-_FIT_WEIGHT, _FIT_SCATTER, _SPIRAL_SCATTER = 0.9, 0.22, 0.14
+_FIT_WEIGHT, _FIT_SCATTER, _SPIRAL_SCATTER = 0.9, 0.22, 0.18
 
 
 def realistic(properties: ImageProperties, draw: Deviates) -> Parameters:

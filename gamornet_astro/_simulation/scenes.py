@@ -10,20 +10,17 @@ import numpy as np
 from .._core.types import Array
 from .._rendering.canvas import Canvas, Ellipse, add_elliptical
 from .._rendering.optics import Optics
-from .._rendering.profiles import bulge_factors, disk_factors, sersic, shaped
-from .structure import add_blobs, add_clumps, add_pattern, add_tails
+from .._rendering.profiles import Profile, bulge_factors, disk_factors, sersic, sersic_reach, shaped
+from .structure import Sheet, add_blobs, add_clumps, add_pattern, add_tails
 
 #: The extended parts that may take a share of the bulge's light, and their Sersic indices.
 BULGE_PARTS = {"bar": 0.6, "envelope": 1.5}
+#: The strengths of what makes a disk other than elliptical.
+DISK_STRUCTURE = ("arm_strength", "dust_depth", "clump_fraction")
 
 _NEIGHBOR_FIELD = 80.0  # px: neighbors lie within this of the galaxy, in x and y
 _NEIGHBOR_INDICES = (0.7, 1.0, 1.0, 1.5, 2.5, 4.0)
 _SMALLEST_PATTERN = 0.8  # px of minor-axis radius, below which arms and dust are not drawn
-
-
-def _reach(n: float) -> float:
-    """Return the number of half-light radii that holds all but about 1e-5 of a profile."""
-    return 3.5 * math.exp(min(1.05 * n, 8.0))
 
 
 def _ellipse(row: Mapping[str, float], part: str) -> Ellipse:
@@ -66,25 +63,32 @@ def add_galaxy(canvas: Canvas, row: Mapping[str, float]) -> None:
                 n = BULGE_PARTS.get(part, row["bulge_n"])
                 is_rippled = part == "bulge" and row["ripple"] > 0
                 profile = shaped(n, bulge_factors(row)) if is_rippled else sersic(n)
-                canvas.add_profile(profile, flux * share, _ellipse(row, part), _reach(n))
+                canvas.add_profile(profile, flux * share, _ellipse(row, part), sersic_reach(n))
         if row["nucleus_fraction"] > 0:
             canvas.add_point(flux * row["nucleus_fraction"])
 
 
 def _add_disk(canvas: Canvas, row: Mapping[str, float], flux: float) -> None:
-    shape, n = _ellipse(row, "disk"), row["disk_n"]
-    names = ("truncation", "ring_strength", "arm_strength", "dust_depth", "clump_fraction")
-    truncation, _, arms, dust, clumps = strengths = [row[name] for name in names]
-    profile = sersic(n)
-    if any(strengths) or row["ripple"] > 0:
-        rng = np.random.default_rng([int(row["scene_seed"]), 0])
+    n, profile = row["disk_n"], sersic(row["disk_n"])
+    if any(row[name] for name in ("truncation", "ring_strength", "ripple", *DISK_STRUCTURE)):
         profile = shaped(n, disk_factors(row))
-        if clumps > 0:
-            add_clumps(canvas, flux * clumps, shape, rng)
-            flux *= 1 - clumps
-        if (arms > 0 or dust > 0) and shape.radius * shape.axis_ratio > _SMALLEST_PATTERN:
-            flux -= add_pattern(canvas, profile, flux, shape, arms, dust, rng)
-    canvas.add_profile(profile, flux, shape, _reach(n - 2 * min(truncation, 0)))
+        flux = add_disk_structure(canvas, row, profile, flux)
+    reach = sersic_reach(n - 2 * min(row["truncation"], 0))
+    canvas.add_profile(profile, flux, _ellipse(row, "disk"), reach)
+
+
+def add_disk_structure(
+    sheet: Canvas | Sheet, row: Mapping[str, float], profile: Profile, flux: float
+) -> float:
+    """Add a disk's clumps, arms and dust. Return the flux that is left for its smooth profile."""
+    shape, (arms, dust, clumps) = _ellipse(row, "disk"), (row[name] for name in DISK_STRUCTURE)
+    rng = np.random.default_rng([int(row["scene_seed"]), 0])
+    if clumps > 0:
+        add_clumps(sheet, flux * clumps, shape, rng)
+        flux *= 1 - clumps
+    if (arms > 0 or dust > 0) and shape.radius * shape.axis_ratio > _SMALLEST_PATTERN:
+        flux -= add_pattern(sheet, profile, flux, shape, arms, dust, rng)
+    return flux
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -20,10 +21,26 @@ _TAPER = np.clip((_HALF_WIDTH - _RADIUS) / 0.6, 0, 1)
 _RING_RADII = np.linspace(0, 1.5 * _HALF_WIDTH, 256)
 _RING_INDEX = np.rint(_RADIUS / _RING_RADII[1]).astype(np.intp)
 _TEXTURE_SIZE = 512
+_WIDEST_SHEET = 280  # px
 
 #: The Sersic index whose light lies at about the radii of a tidal tail's.
 TAIL_INDEX = 0.5
 _TAIL_RADII = np.linspace(0.2, 2.2, 24)  # in half-light radii
+
+
+class Sheet(NamedTuple):
+    """Light to draw structure on, and its pixels' offsets: a `Canvas` without a telescope."""
+
+    light: Array
+    x: Array
+    y: Array
+
+    @classmethod
+    def around(cls, radius: float) -> "Sheet":
+        """Return an empty one with room for the arms of a disk of this half-light radius."""
+        half = min(math.ceil(_HALF_WIDTH * radius) + 2, _WIDEST_SHEET // 2)
+        axis = np.arange(-half, half + 1, dtype=np.float32)
+        return cls(np.zeros((len(axis), len(axis)), np.float32), axis, axis)
 
 
 @cache
@@ -65,7 +82,7 @@ def _dust(depth: float, axis_ratio: float, rng: np.random.Generator) -> Array:
 
 
 def add_pattern(
-    canvas: Canvas,
+    canvas: Canvas | Sheet,
     profile: Profile,
     flux: float,
     shape: Ellipse,
@@ -81,7 +98,9 @@ def add_pattern(
     return _add_projected(canvas.light, canvas.x, canvas.y, change, *shape)
 
 
-def add_clumps(canvas: Canvas, flux: float, shape: Ellipse, rng: np.random.Generator) -> None:
+def add_clumps(
+    canvas: Canvas | Sheet, flux: float, shape: Ellipse, rng: np.random.Generator
+) -> None:
     """Add star-forming clumps that follow the disk's light, but for its very center."""
     count = int(rng.integers(2, 40))
     places = _projected(shape, rng.gamma(3.0, 0.37, count), rng.uniform(0, 2 * np.pi, count))
@@ -127,7 +146,7 @@ def _projected(shape: Ellipse, radii: Array, azimuths: Array) -> Array:
     return places * (shape.radius * np.exp(1j * shape.angle))
 
 
-def add_blobs(canvas: Canvas, x: Array, y: Array, fluxes: Array, sigmas: Array) -> None:
+def add_blobs(canvas: Canvas | Sheet, x: Array, y: Array, fluxes: Array, sigmas: Array) -> None:
     """Add round Gaussians at offsets from the galaxy. A sigma of 0 is a star."""
     _add_gaussians(canvas.light, x - canvas.x[0], y - canvas.y[0], fluxes, sigmas)
 

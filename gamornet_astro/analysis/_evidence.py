@@ -159,7 +159,7 @@ def _posterior(
     )
     known = [columns["p_disk"], 1 - columns["p_bulge"]][: len(boundaries)]
     levels = np.column_stack([np.tile(_LEVELS, (count, 1)), *known])
-    place = np.clip(shares, 0, 1 - 1e-9) * prior.shape[1]
+    place = np.clip(shares, priors.PURE / 2, 1 - priors.PURE / 2) * prior.shape[1]
     index = place.astype(int)
     below = np.take_along_axis(np.cumsum(prior, axis=1), index, axis=1)
     below -= (index + 1 - place) * np.take_along_axis(prior, index, axis=1)

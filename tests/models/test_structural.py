@@ -115,6 +115,14 @@ def test_agn_may_be_given_for_each_galaxy(classifier, field):
             classifier.classify(field.image, field.coords, agn=bad)
 
 
+def test_intervals_reach_pure_disks_and_bulges_and_keep_to_the_range_of_n(classifier):
+    stamps = [stamp(0, mag=17.5, disk_n=0.3).data, stamp(1, mag=17.5, bulge_n=8).data]
+    disk, bulge = classifier.classify(stamps, structure=True)
+    assert (disk["bulge_to_total_lo"], bulge["bulge_to_total_hi"]) == (0, 1)
+    assert 0.3 <= disk["sersic_index_lo"] < 0.6
+    assert 6 < bulge["sersic_index_hi"] <= 8
+
+
 def test_a_star_is_no_host(classifier):
     assert Flag.UNRESOLVED in flags(classifier.classify(star(), agn=True)[0])
 

@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.optimize import least_squares
 from scipy.special import expit, huber, logit
+from scipy.stats import norm
 
 from gamornet_astro import BulgeDiskSimulator
 from gamornet_astro._simulation import parameters
 from gamornet_astro._simulation.decomposition import Method, fitted_bulge_to_total, fitted_sersic
+from gamornet_astro._simulation.defects import Glow
 from gamornet_astro._simulation.populations import BASIC
 
 
@@ -93,16 +95,43 @@ def test_detailed_galaxies_scatter_about_their_fit():
     assert scatter[is_merger].std() > 1.4 * scatter[is_detailed & ~is_merger].std()
 
 
+def sersic_label(table, glows=()):
+    return fitted_sersic(parameters.completed(parameters.from_table(table, None), 25), 3.1, glows)
+
+
 @pytest.mark.parametrize("share", [0, 0.15, 0.4, 0.7, 1])
 def test_the_sersic_label_is_what_a_fit_to_the_pixels_finds(classifier, share):
-    label = fitted_sersic(
-        parameters.completed(parameters.from_table(galaxies(share), None), 25), 3.1
-    )
+    label = sersic_label(galaxies(share))
     fit = classifier.fit_profiles(stamp(share, mag=17.5, size=161).data, sky=0)[0]
     assert label["sersic_index"][0] == pytest.approx(fit["sersic_index"], rel=0.08)
     assert label["sersic_radius"][0] == pytest.approx(fit["sersic_radius"].value, rel=0.05)
     assert label["axis_ratio"][0] == pytest.approx(fit["axis_ratio"], abs=0.02)
     assert label["angle"][0] + 90 == pytest.approx(fit["position_angle"].value, abs=1)
+
+
+def test_the_sersic_label_follows_arms_dust_and_clumps(classifier):
+    """It cannot follow them wholly, since it sees their symmetric part at 60 wavevectors."""
+    table = galaxies(
+        np.full(16, 0.05), mag=17.5, arm_strength=0.7, dust_depth=1.2, clump_fraction=0.15
+    )
+    table["scene_seed"] = np.arange(len(table))
+    fits = classifier.fit_profiles(BulgeDiskSimulator(SURVEY).render(table, seed=1), sky=0)
+    for name in ("sersic_index", "axis_ratio"):
+        smooth, structured = (
+            np.mean(np.abs(np.log(sersic_label(each)[name] / fits[name])))
+            for each in (galaxies(0.05), table)
+        )
+        assert structured < 0.5 * smooth
+
+
+def test_the_sersic_label_follows_a_glow(classifier):
+    image, glow = stamp(0.4, mag=17.5, size=161).data, Glow(150, 0, 0, 20, 20)
+    offsets = np.arange(161) - 80
+    image += glow.flux * np.outer(*[norm.pdf(offsets, scale=20)] * 2)
+    fit = classifier.fit_profiles(image, sky=0)[0]
+    bare, label = (sersic_label(galaxies(0.4, mag=17.5), glows) for glows in ([], [glow]))
+    assert bare["sersic_radius"][0] < 0.93 * fit["sersic_radius"].value
+    assert label["sersic_radius"][0] == pytest.approx(fit["sersic_radius"].value, rel=0.05)
 
 
 def test_the_sizes_of_faint_galaxies_do_not_tell_their_class():

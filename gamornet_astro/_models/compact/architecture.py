@@ -136,14 +136,23 @@ class Compact(Architecture):
         mixture = self._posterior(found.outputs)
         probabilities = posterior.class_probabilities(mixture, rule.boundaries)
         columns = dict(zip(PROBABILITIES, probabilities.T, strict=True))
-        columns |= zip(_QUANTILES, posterior.quantiles(mixture, LEVELS), strict=True)
+        columns |= zip(_QUANTILES, self._interval(mixture), strict=True)
         if "posterior" in optional:
             columns["posterior"] = posterior.masses(mixture, posterior.BIN_EDGES).astype("f4")
-        sizes, binning = found.seen.estimates, found.framing.binning
+        measured = self._measured(found, optional)
+        measured["signal_to_noise"] = found.seen.estimates.signal_to_noise
         if_galaxy = np.where(found.flags & int(NO_GALAXY), np.nan, 1)
-        return columns | {
-            "half_light_radius": sizes.radius * binning * if_galaxy,
-            "total_flux": sizes.flux * found.seen.noise * binning**2 * if_galaxy,
-            "signal_to_noise": sizes.signal_to_noise * if_galaxy,
-            "psf_fwhm": found.framing.psf.fwhm,
+        columns |= {name: values * if_galaxy for name, values in measured.items()}
+        return columns | {"psf_fwhm": found.framing.psf.fwhm}
+
+    def _interval(self, mixture: Mixture) -> Array:
+        """Return B/T and the ends of its interval."""
+        return posterior.quantiles(mixture, LEVELS)
+
+    def _measured(self, found: CompactMeasurements, optional: Collection[str]) -> dict[str, Array]:
+        """Return the sizes and shapes, as they would be if every source were a galaxy."""
+        sizes, binning = found.seen.estimates, found.framing.binning
+        return {
+            "half_light_radius": sizes.radius * binning,
+            "total_flux": sizes.flux * found.seen.noise * binning**2,
         }

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._core.columns import STRUCTURE, with_interval
 from ..._core.flags import NO_GALAXY, Flag, flags_where
-from ..._core.rule import DecisionRule
+from ..._core.prior import PURE
 from ..._core.types import Array
 from ..._imaging.seeing import TargetPSFs
 from ..._imaging.targets import Targets
@@ -81,27 +81,28 @@ class Structural(Compact):
     def _posterior(self, outputs: Array) -> Mixture:
         return Descriptions(outputs).bulge_to_total()
 
-    def _tabulate_block(
-        self, found: CompactMeasurements, rule: DecisionRule, optional: Collection[str]
-    ) -> dict[str, Array]:
+    def _interval(self, mixture: Mixture) -> Array:
+        """Let an interval hold a pure disk or a pure bulge, which no quantile ever reaches."""
+        value, low, high = super()._interval(mixture)
+        return np.array([value, low * (low >= PURE), np.where(high > 1 - PURE, 1, high)])
+
+    def _measured(self, found: CompactMeasurements, optional: Collection[str]) -> dict[str, Array]:
         described, binning = Descriptions(found.outputs), found.framing.binning
-        if_galaxy = np.where(found.flags & int(NO_GALAXY), np.nan, 1)
         units = {"half_light_radius": binning, "total_flux": found.seen.noise * binning**2}
-        intervals, centers = {}, {}
-        if wants_structure := any(name in STRUCTURE for name in optional):
+        intervals, columns = {}, {}
+        if any(name in STRUCTURE for name in optional):
             units |= {
                 "sersic_index": np.ones(1),
                 "sersic_radius": binning,
                 "axis_ratio": np.ones(1),
             }
-        for name, unit in units.items():
-            intervals[name] = described.quantiles(name, LEVELS) * unit
-        if wants_structure:
             angle, error = described.angle()
             intervals["position_angle"] = np.array([angle, angle - error, angle + error])
             intervals["point_source_fraction"] = described.point_source_fraction(LEVELS)
-            centers = {"x_center": found.x * if_galaxy, "y_center": found.y * if_galaxy}
-        columns = super()._tabulate_block(found, rule, optional) | centers
+            columns = {"x_center": found.x, "y_center": found.y}
+        intervals |= {
+            name: described.quantiles(name, LEVELS) * unit for name, unit in units.items()
+        }
         for name, values in intervals.items():
-            columns |= zip(with_interval(name), values * if_galaxy, strict=True)
+            columns |= zip(with_interval(name), values, strict=True)
         return columns

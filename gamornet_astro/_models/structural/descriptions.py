@@ -11,6 +11,7 @@ from .looking import HOST_WEIGHT, OWN
 from .outputs import Description
 
 _TINY = 1e-30
+_RANGES = {"axis_ratio": (0.02, 1), "sersic_index": (0.3, 8)}
 # Training scenes have more flaws than most images, so the network's own intervals of the sizes and
 # shapes cover 71-75% of the realistic population. This factor brings that to 68%.
 _NARROWING = 0.91
@@ -50,7 +51,8 @@ class Descriptions:
             return (values - median) / np.where(values < median, below, above)
 
         found = posterior.mixed_quantiles(self._weights[:, None], log_odds, each, levels, 5)
-        return np.clip(found, 0.02, 1) if name == "axis_ratio" else np.exp(found.astype(float))
+        found = found if name == "axis_ratio" else np.exp(found.astype(float))
+        return np.clip(found, *_RANGES.get(name, (0, np.inf)))
 
     def point_source_fraction(self, levels: Array) -> Array:
         """Return the quantiles of the nucleus's share, which is 0 if there is none."""
