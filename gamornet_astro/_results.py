@@ -6,7 +6,7 @@ from typing import Any
 
 import astropy.units as u
 import numpy as np
-from astropy.table import MaskedColumn, QTable
+from astropy.table import Column, MaskedColumn, QTable
 
 from ._core.about import REFERENCE, __version__
 from ._core.columns import COLUMNS, FIT_DESCRIPTIONS, POSITIONS, PROBABILITIES, Kind
@@ -98,18 +98,23 @@ def _on_sky(targets: Targets, angles: Mapping[str, Array]) -> dict[str, u.Quanti
 
 def lay_out(columns: Mapping[str, Any], meta: Mapping[str, Any]) -> QTable:
     """Order, type, mask and describe the columns as `COLUMNS` specifies."""
-    table = Result({name: columns[name] for name in POSITIONS if name in columns}, copy=False)
-    for name in {"x", "y"} & columns.keys():
-        table[name].info.format = ".2f"
+    places = {name: columns[name] for name in POSITIONS if name in columns}
+    # Given to a column's constructor, a format is not tried out, which takes long.
+    parts = places | {
+        name: Column(places[name], format=".2f") for name in places.keys() & {"x", "y"}
+    }
     for column in (column for name, column in COLUMNS.items() if name in columns):
         values = np.asanyarray(columns[column.name], column.dtype, order="C")
-        if column.kind is Kind.SCORE:
-            values = MaskedColumn(values, mask=np.isnan(values), fill_value=np.nan, copy=False)
-        table.add_column(values, name=column.name, copy=False)
-        table[column.name].info.description = column.description
-        table[column.name].info.format = column.format
-    table.meta.update(meta)
-    return table
+        notes = {"description": column.description, "format": column.format, "copy": False}
+        if isinstance(values, u.Quantity):
+            values = values.view()
+            values.info.description, values.info.format = column.description, column.format
+        elif column.kind is Kind.SCORE:
+            values = MaskedColumn(values, mask=np.isnan(values), fill_value=np.nan, **notes)
+        else:
+            values = Column(values, **notes)
+        parts[column.name] = values
+    return Result(parts, meta=dict(meta), copy=False)
 
 
 def _pixel_size(targets: Targets) -> u.Quantity:
