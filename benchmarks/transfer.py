@@ -23,6 +23,7 @@ from real_galaxies import report
 from regions import PixCoord
 
 from gamornet_astro import BulgeDiskSimulator, GaMorNetClassifier, analysis, read_image, read_psf
+from gamornet_astro._simulation.populations import BASIC
 from gamornet_astro._training.scoring import summary
 
 FOLDS = 5
@@ -65,6 +66,7 @@ def from_poor_labels(start, seeds, compare):
 def from_table_1(count, compare):
     start = GaMorNetClassifier.load(MODELS / "ghosh2020-candels.npz")
     simulator = BulgeDiskSimulator(start.survey)
+    simulator._population = BASIC  # which no release changes, so that the figures compare
     truth = simulator.sample(count, seed=25)
     labeled, others = truth[: count // 4], truth[count // 4 :]
     stamps = simulator.render(labeled, seed=75)

@@ -2,7 +2,7 @@
 
 A network that is trained on one kind of galaxy changes its answers for every kind, and held-out
 labels cannot show that, since they are of the same kind. So each step also holds the network to its
-starting posterior for simulated galaxies that have few labeled ones near them.
+starting posterior for simulated galaxies that have few labeled ones near them, where that is right.
 """
 
 import math
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from .._core.columns import with_interval
 from .._core.labels import Source
 from .._core.rule import DecisionRule, class_indices
 from .._core.survey import Survey
@@ -41,6 +42,7 @@ _REACH_LIMITS, _WITHIN_REACH = (1.25, 2.25), 80
 _MARGIN = 3.0
 _OUTSIDE = 0.25  # the remoteness from which a scene is scored
 _FEWEST_NEIGHBORS = 8
+_WIDEST_MISS = 2.0  # widths of the 68% interval, within which an answer is worth keeping
 
 # A long run needs more scenes, or the network keeps its answers on those alone.
 _USUAL_SCENES, _MOST_SCENES = 2048, 16384
@@ -52,7 +54,7 @@ _GRID = np.linspace(0.01, 0.99, 50)  # the values of B/T at which posteriors are
 
 def is_possible(architecture: Architecture) -> bool:
     """Tell whether an architecture measures enough to say which galaxies are alike."""
-    return set(COORDINATES) <= set(architecture.columns)
+    return {*COORDINATES, *with_interval("bulge_to_total")} <= set(architecture.columns)
 
 
 class LabeledRange:
@@ -90,6 +92,15 @@ class LabeledRange:
 def _places(columns: Mapping[str, Array]) -> Array:
     *positive, bulge_to_total = (columns[name] for name in COORDINATES)
     return np.column_stack([*np.log(positive), bulge_to_total]) / _UNITS
+
+
+def is_right(columns: Mapping[str, Array], truth: Array) -> Array:
+    """Tell where a model's B/T is as near the truth as it claims.
+
+    Its other answers are no knowledge to keep. The surest of them would outweigh the labels.
+    """
+    value, low, high = (columns[name] for name in with_interval("bulge_to_total"))
+    return np.abs(value - truth) <= _WIDEST_MISS * (high - low)
 
 
 class _ScenePSFs(KnownPSFs):
@@ -197,6 +208,7 @@ class Rehearser:
             scenes = self._scenes()
             found, columns = self._measure(self._model, scenes)
             relevance = np.where(scenes.psfs.is_similar, 1, _OTHER_PSF_WEIGHT)
+            relevance *= is_right(columns, scenes.bulge_to_total)
             remoteness.append(self._range.remoteness(columns) * relevance)
             if len(rows := np.flatnonzero(remoteness[-1])):
                 labels = self._labels(columns["bulge_to_total"][rows])

@@ -11,7 +11,7 @@ from gamornet_astro import BulgeDiskSimulator, GaMorNetClassifier
 from gamornet_astro._core.rule import BOUNDARIES, class_indices
 from gamornet_astro._models.learner import Labels
 from gamornet_astro._training import scoring
-from gamornet_astro._training.rehearsal import COORDINATES, LabeledRange
+from gamornet_astro._training.rehearsal import COORDINATES, LabeledRange, is_right
 from gamornet_astro._training.scoring import Answers, Outside
 
 
@@ -75,6 +75,14 @@ def test_the_range_holds_the_labels_kind_and_a_few_strays_do_not_extend_it(seed,
     labeled_range = LabeledRange(labeled)
     assert labeled_range.remoteness(galaxies(rng, 300, 20)).mean() < 0.05
     assert labeled_range.remoteness(galaxies(rng, 30, 2000)).min() > 0.25
+
+
+def test_only_answers_that_are_right_are_rehearsed():
+    """The scenes are near, far but unsure, far and sure, and a star."""
+    value, error = np.full(4, 0.3), np.array([0.05, 0.2, 0.001, 0.2])
+    columns = {"bulge_to_total": value, "bulge_to_total_lo": value - error}
+    columns["bulge_to_total_hi"] = value + error
+    assert is_right(columns, np.array([0.35, 0.7, 0.7, np.nan])).tolist() == [1, 1, 0, 0]
 
 
 class TestObjection:
