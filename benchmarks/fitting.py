@@ -2,6 +2,7 @@
 
 The parts are:
   fields     imfit's stored Sersic fits of real galaxies, and what explains the differences
+  sky        the fits' own sky and a mesh like the stored fits', on galaxies added to the frames
   speed      CPU time on the same stamps as pyimfit, which needs `pip install pyimfit`
   simulated  errors and the coverage of intervals on GalSim galaxies
   agn        point-source fractions beside the published ones
@@ -12,11 +13,12 @@ import time
 from functools import cache
 
 import fitting_simulated as simulated
+import fitting_sky
 import numpy as np
 from astropy.io import fits
 from astropy.nddata import extract_array
 from astropy.stats import mad_std, sigma_clipped_stats
-from astropy.table import Table
+from astropy.table import Table, vstack
 from common import classifier_from, data_folder, parser_for, spirals
 from regions import PixCoord
 from scipy import fft
@@ -110,6 +112,30 @@ def fields(classifier, args):
         worst = np.argsort(-np.nan_to_num(np.abs(found[0]), nan=np.inf))[:10]
         rows = [row for part in parts for row in part]
         examine([(labels[i], rows[i]) for i in worst], files, args.worst)
+
+
+def skies(classifier, args):
+    labels, files = field_galaxies()
+    rng, found, meshes = np.random.default_rng(args.seed), {}, []
+    for name, (image, psf) in files.items():
+        rows, survey = labels[labels["file"] == name], "KiDS" if "kids" in name else "SDSS"
+        meshes.append(
+            fitting_sky.mesh_sky(image.data)[1][
+                np.rint(rows["y"]).astype(int), np.rint(rows["x"]).astype(int)
+            ]
+        )
+        rows = vstack([rows] * 4)
+        stamps, mesh = fitting_sky.injected(image.data, psf, rows, rng)
+        for kind, sky in (("our sky", None), ("the mesh", mesh)):
+            ours = plain(classifier.fit_profiles(stamps, psf=psf, sky=sky, **_QUIETLY))
+            misses = differences(ours, rows["sersic_n"], rows["r_eff"], rows["axis_ratio"])
+            found.setdefault(f"{survey}, {kind}", []).append(misses)
+    print(f"  {'Less the truth: median, median absolute':44}n (dex)        radius (dex)   q")
+    for title, parts in found.items():
+        print_differences(f"{title}, {np.hstack(parts).shape[1]} added galaxies", np.hstack(parts))
+    ours = fit_fields(classifier, np.concatenate(meshes))[1]
+    theirs = labels["sersic_n"], labels["r_eff"], labels["axis_ratio"]
+    print_differences("Real galaxies with the mesh, less imfit", differences(ours, *theirs))
 
 
 def examine(pairs, files, path):
@@ -225,11 +251,18 @@ def simard(classifier, args):
     )
 
 
-PARTS = {"fields": fields, "speed": speed, "simulated": galsim, "agn": agn, "spirals": simard}
+PARTS = {
+    "fields": fields,
+    "sky": skies,
+    "speed": speed,
+    "simulated": galsim,
+    "agn": agn,
+    "spirals": simard,
+}
 
 if __name__ == "__main__":
     parser = parser_for(__doc__)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS)[:4])
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS)[:-1])
     parser.add_argument("--model", help="the model that gives the first guess")
     parser.add_argument("--stamps", type=int, default=24, help="how many pyimfit fits")
     parser.add_argument("--galaxies", type=int, default=150, help="how many GalSim draws")
