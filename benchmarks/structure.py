@@ -27,7 +27,8 @@ def values(result, name):
     return np.array(result[name], float)
 
 
-def report_fields(classifier):
+def classified_fields(classifier):
+    """Return imfit's stored fits of the field galaxies, and our result for them."""
     fitted = vstack([rows for *_, rows in fields()])
     result = vstack(
         [
@@ -36,6 +37,11 @@ def report_fields(classifier):
         ],
         metadata_conflicts="silent",
     )
+    return fitted, result
+
+
+def report_fields(classifier):
+    fitted, result = classified_fields(classifier)
     n = fitted["sersic_n"]
     print("Field galaxies against imfit")
     print(f"  n < 2, {counts(result['morphology'][n < 2])}")
