@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 from astropy.convolution import convolve
 from astropy.io import fits
-from astropy.stats import sigma_clipped_stats
 from astropy.table import Table
 from common import classifier_from, data_folder, parser_for, spirals
+from photutils.background import Background2D
 from photutils.segmentation import SourceCatalog, SourceFinder, make_2dgaussian_kernel
 from scipy.spatial import KDTree
 from timing import measure, private_memory
@@ -93,25 +93,36 @@ def simulated_fields(classifier):
 
 
 def speed(classifier, image, repeats):
-    """photutils is not charged for the sky, the smoothing or any column that is not a default."""
-    _, sky, noise = sigma_clipped_stats(image.data[::4, ::4])
-    data = image.data - sky
-    smooth = convolve(data, make_2dgaussian_kernel(3.0, size=5))
+    """Time photutils on a frame that is ready for it, and from the frame as it is given to us."""
 
-    def peer():
+    def prepared():
+        sky = Background2D(image.data, 64)
+        data = image.data - sky.background
+        return data, convolve(data, make_2dgaussian_kernel(3.0, size=5)), sky.background_rms_median
+
+    def peer(data, smooth, noise):
         segments = SourceFinder(10, progress_bar=False)(smooth, 1.5 * noise)
         return SourceCatalog(data, segments, convolved_data=smooth).to_table()
 
-    calls = {"classify_field": lambda: classifier.classify_field(image), "photutils": peer}
-    times = {name: [] for name in calls}
+    ready = prepared()
+    calls = {
+        "classify_field": lambda: classifier.classify_field(image),
+        "photutils": lambda: peer(*ready),
+        "photutils with its sky and smoothing": lambda: peer(*prepared()),
+    }
+    times, rows = {name: [] for name in calls}, {}
     for _ in range(repeats + 1):
         for name, call in calls.items():
             began = np.array([time.perf_counter(), time.process_time()])
-            call()
+            rows[name] = len(call())
             times[name].append([time.perf_counter(), time.process_time()] - began)
-    ours, theirs = (np.median(each[1:], axis=0) for each in times.values())
-    for clock, own, other in zip(("Elapsed", "CPU"), ours, theirs, strict=True):
-        print(f"{clock}: {own:.3f} s against photutils' {other:.3f} s, or {own / other:.2f} of it")
+    ours = np.median(times["classify_field"][1:], axis=0)[0]
+    for name, each in times.items():
+        elapsed, cpu = np.median(each[1:], axis=0)
+        print(
+            f"{name}: {rows[name]} rows in {elapsed:.3f} s ({cpu:.3f} s of CPU); "
+            f"classify_field takes {ours / elapsed:.2f} of that"
+        )
 
 
 def mosaic(classifier, image, side):
