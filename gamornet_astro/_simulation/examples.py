@@ -78,8 +78,7 @@ def varied_examples(
     """
     at_once = _SCENES_PER_TELESCOPE[rich]
     for start in range(0, count, at_once):
-        axis_ratio = np.interp(rng.random(), [0, 0.03, 0.17], [0.33, 0.65, 1]) if rich else 1
-        kernel = telescopes.random_kernel(rng, float(axis_ratio))
+        kernel = telescopes.random_kernel(rng, rich)
         summaries = telescopes.true_summaries(kernel)
         properties = base._replace(fwhm=summaries.fwhm[0])
         telescope = _Telescope(Optics(kernel), summaries, int(rng.choice(_STAMP_SIZES)))

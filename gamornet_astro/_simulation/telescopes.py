@@ -14,11 +14,12 @@ _SEEING_SCATTER = 0.18  # of a ground survey's FWHM about its typical value, in 
 _SHAPE_SCATTER = np.array([0.012, 0.012, 0.012, 0.008])  # of a measured PSF's summary
 
 
-def random_kernel(rng: np.random.Generator, axis_ratio: float = 1.0) -> Kernel:
+def random_kernel(rng: np.random.Generator, rich: bool = False) -> Kernel:
     """Draw a PSF from sums of Gaussians, Moffat profiles and Airy patterns.
 
-    It is a little more elongated than ``axis_ratio`` says.
+    For ``rich`` scenes some are elongated, and an Airy pattern has the wings of a real telescope.
     """
+    axis_ratio = float(np.interp(rng.random(), [0, 0.03, 0.17], [0.33, 0.65, 1])) if rich else 1.0
     fwhm = float(np.exp(np.interp(rng.random(), *_FWHM_QUANTILES)))
     oversampling = int(np.ceil(4 / fwhm))
     half = int(min(18 * fwhm, 64) * oversampling)
@@ -27,12 +28,16 @@ def random_kernel(rng: np.random.Generator, axis_ratio: float = 1.0) -> Kernel:
     stretch = (1 + 0.1 * rng.random() ** 2) / axis_ratio**0.5
     radius = np.hypot(place.real / stretch, place.imag * stretch)
 
-    family = _FAMILIES[rng.choice(len(_FAMILIES), p=[0.3, 0.3, 0.25, 0.15])]
+    chances = [0.24, 0.28, 0.34, 0.14] if rich else [0.3, 0.3, 0.25, 0.15]
+    family = _FAMILIES[rng.choice(len(_FAMILIES), p=chances)]
     light = family(radius, rng)
     if family is _airy:
         light = gaussian_filter(light, rng.uniform(0, 0.25) * fwhm * oversampling)
     if family is _resampled:
         light = _with_halo(light, radius / rng.uniform(5, 12), rng.uniform(0.1, 0.24), rng)
+    elif family is _airy and rich:
+        # Struts and the mirrors' roughness leave about a tenth of the light beyond four FWHM.
+        light = _with_halo(light, radius / rng.uniform(2, 7), rng.uniform(0.02, 0.16), rng)
     elif rng.random() < 0.4:
         light = _with_halo(light, radius / rng.uniform(1.5, 4), rng.uniform(0, 0.12), rng)
     return Kernel.from_optics(light, offsets)
