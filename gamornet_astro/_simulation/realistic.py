@@ -20,8 +20,8 @@ from .sampling import Deviates, ImageProperties
 # the classes. The brightest show their B/T well enough to need no such help.
 _SHARES = (0.0, 0.02, 0.06, 0.11, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95, 1.0)
 _FAINT_PRIOR = (0.0, 0.19, 0.29, 0.35, 0.44, 0.56, 0.65, 0.735, 0.825, 0.935, 1.0)
-_PRIOR = (0.0, 0.19, 0.275, 0.325, 0.39, 0.465, 0.52, 0.605, 0.745, 0.915, 1.0)
-_BRIGHT_PRIOR = (0.0, 0.13, 0.21, 0.265, 0.35, 0.46, 0.56, 0.655, 0.76, 0.905, 1.0)
+_PRIOR = (0.0, 0.185, 0.27, 0.32, 0.385, 0.45, 0.495, 0.57, 0.725, 0.915, 1.0)
+_BRIGHT_PRIOR = (0.0, 0.125, 0.2, 0.255, 0.335, 0.435, 0.52, 0.605, 0.705, 0.88, 1.0)
 _BASIC_PRIOR = (0.0, 0.07, 0.17, 0.24, 0.335, 0.455, 0.53, 0.65, 0.79, 0.925, 1.0)
 
 # The index of the single Sersic profile in which a fit finds about each B/T.
