@@ -101,7 +101,7 @@ def speed(classifier, image, repeats):
         return data, convolve(data, make_2dgaussian_kernel(3.0, size=5)), sky.background_rms_median
 
     def peer(data, smooth, noise):
-        segments = SourceFinder(10, progress_bar=False)(smooth, 1.5 * noise)
+        segments = SourceFinder(10)(smooth, 1.5 * noise)
         return SourceCatalog(data, segments, convolved_data=smooth).to_table()
 
     ready = prepared()

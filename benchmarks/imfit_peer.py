@@ -13,7 +13,7 @@ from scipy.special import gamma, gammaincinv
 def _first_guess(stamp):
     """Return the mask of a stamp's neighbors, and the central galaxy's rough shape."""
     smooth = signal.fftconvolve(stamp, Gaussian2DKernel(1.2).array, "same")
-    segments = SourceFinder(8, contrast=0.01, progress_bar=False)(smooth, 0.8)
+    segments = SourceFinder(8, contrast=0.01)(smooth, 0.8)
     own = segments.data[len(stamp) // 2, len(stamp) // 2]
     others = ndimage.binary_dilation((segments.data > 0) & (segments.data != own), iterations=3)
     source = SourceCatalog(stamp, segments, convolved_data=smooth).select_label(own)

@@ -98,14 +98,6 @@ def classes(real_data, spirals):
 def test_spirals_follow_simard(spirals):
     ours, theirs = spirals[0]["bulge_to_total"].filled(), spirals[1]
     assert spearmanr(ours, theirs)[0] >= 0.75
-    # These are twice the sample's own error short of the next test's marks.
-    assert np.median(np.abs(ours - theirs)) <= 0.05
-    assert np.mean(np.abs(ours - theirs) <= 0.1) >= 0.79
-
-
-@pytest.mark.xfail(reason="The shipped model gives 0.041 and 85%.", strict=True)
-def test_spirals_follow_simard_closely(spirals):
-    ours, theirs = spirals[0]["bulge_to_total"].filled(), spirals[1]
     assert np.median(np.abs(ours - theirs)) <= 0.04
     assert np.mean(np.abs(ours - theirs) <= 0.1) >= 0.86
 

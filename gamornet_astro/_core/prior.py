@@ -11,11 +11,12 @@ from .types import Array
 #: Edges of the bins of B/T in which a prior is given.
 EDGES = np.linspace(0, 1, 21)
 #: A B/T this near to 0 or 1 cannot be told from it.
-PURE = 0.005
+PURE = 0.003
 
 # A prior changes smoothly with a galaxy's half-light radius over the PSF's FWHM, and with its S/N.
 # Its logarithm is interpolated between these values of the two, and of B/T.
-_SIZES, _SIGNALS, _SHARES = (0.3, 0.5, 0.8, 1.3, 2.8, 9), (7, 15, 40, 200), (0, 0.2, 0.45, 0.7, 1)
+_SIZES, _SIGNALS = (0.3, 0.5, 0.8, 1.3, 2.8, 9), (7, 14, 24, 45, 150, 350)
+_SHARES = (0, 0.1, 0.27, 0.45, 0.62, 0.8, 1)
 
 
 def _shares_of_knots(values: Array, knots: Any) -> Array:

@@ -29,6 +29,8 @@ _CLASS_COUNT = 0.5  # galaxies that each class has beforehand, as in Jeffreys's 
 # the two is unknown, so its scale is put halfway, with an error that reaches both.
 _AMBIGUOUS, _AMBIGUITY = (150, 400), 0.07
 _SHIFT = 0.012  # the standard error of the B/T scale otherwise
+# Near 0.2 and 0.8, even bright exact galaxies read up to 0.035 off, with some sizes and PSFs.
+_FLANK_SHIFT = 0.02
 # What a PSF that is not known well adds to that, and to the error of the prior's log odds.
 _PSF_SHIFT, _PSF_TILT = 0.05, 0.3
 # The screened-out rows may stand for this many times as many galaxies as the model expects to lose.
@@ -44,14 +46,16 @@ class Population(NamedTuple):
     edges: Array
     #: By [draw, cell], the weighted number of galaxies, with those that were screened out.
     numbers: Array
-    #: By how much each draw's B/T is too high.
+    #: By [kind, draw], how much B/T is too high: over the whole scale, near 0.5, and on its flanks.
     shifts: Array
     #: By [row, cell], each galaxy's posterior given the sample that it is in; NaN if unused.
     members: Array
 
     def above(self, share: float) -> Array:
         """Return each draw's fraction of galaxies with a higher B/T than this."""
-        place = share + self.shifts * 4 * share * (1 - share)
+        middling = 4 * share * (1 - share)
+        extents = np.array([middling, middling**3, 4 * middling * (1 - middling)])
+        place = share + extents @ self.shifts
         parts = np.clip((self.edges[1:] - place[:, None]) / np.diff(self.edges), 0, 1)
         return np.sum(parts * self.numbers, axis=1) / self.numbers.sum(axis=1)
 
@@ -81,7 +85,7 @@ def infer(
     rows = np.flatnonzero(evidence.is_used & (weights > 0))
     if not len(rows):
         unknown = np.full((DRAWS, len(edges) - 1), np.nan)
-        return Population(edges, unknown, np.zeros(DRAWS), members)
+        return Population(edges, unknown, np.zeros((3, DRAWS)), members)
     used, own = evidence[rows], weights[rows]
     # In this unit, the weights add up to the number of equal ones that would say as much.
     unit = np.sum(own**2) / own.sum()
@@ -112,9 +116,10 @@ def infer(
     numbers = kept + lost * restored / expected
     numbers *= (own.sum() + unit * restored.mean()) / numbers.sum(axis=1, keepdims=True)
     is_ambiguous = np.interp(np.log(used.signal_to_noise), np.log(_AMBIGUOUS), [1, 0])
-    shifts = rng.normal(0, np.hypot(_SHIFT, doubt * _PSF_SHIFT), DRAWS)
-    shifts += rng.uniform(0, _AMBIGUITY * np.average(is_ambiguous, weights=own), DRAWS)
-    return Population(edges, numbers, shifts, members)
+    scale = rng.normal(0, np.hypot(_SHIFT, doubt * _PSF_SHIFT), DRAWS)
+    ambiguity = rng.uniform(0, _AMBIGUITY * np.average(is_ambiguous, weights=own), DRAWS)
+    flanks = rng.normal(0, _FLANK_SHIFT, DRAWS)
+    return Population(edges, numbers, np.array([scale, ambiguity, flanks]), members)
 
 
 class _Groups(NamedTuple):

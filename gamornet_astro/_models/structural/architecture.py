@@ -99,7 +99,7 @@ class Structural(Compact):
             angle, error = described.angle()
             intervals["position_angle"] = np.array([angle, angle - error, angle + error])
             intervals["point_source_fraction"] = described.point_source_fraction(LEVELS)
-            columns = {"x_center": found.x, "y_center": found.y}
+            columns = dict(zip(("x_center", "y_center"), np.array([found.x, found.y]), strict=True))
         intervals |= {
             name: described.quantiles(name, LEVELS) * unit for name, unit in units.items()
         }

@@ -13,8 +13,8 @@ from .outputs import Description
 _TINY = 1e-30
 _RANGES = {"axis_ratio": (0.02, 1), "sersic_index": (0.3, 8)}
 # Training scenes have more flaws than most images, so the network's own intervals of the sizes and
-# shapes cover 71-75% of the realistic population. This factor brings that to 68%.
-_NARROWING = 0.91
+# shapes cover 70-78% of the realistic population. These factors bring that to 68%.
+_NARROWING = dict.fromkeys(layout.QUANTITIES, 0.92) | {"total_flux": 0.85}
 
 
 class Descriptions:
@@ -42,7 +42,7 @@ class Descriptions:
         median = self._both.medians[index][:, None]
         below, above = (
             np.exp(np.clip(widths[:, None, :, index], *layout.LOG_WIDTH_LIMITS))
-            * (_NARROWING / float(logit(0.84)))
+            * (_NARROWING[name] / float(logit(0.84)))
             for widths in (self._both.log_below, self._both.log_above)
         )
         each = median + logit(levels) * np.where(levels < 0.5, below, above)
